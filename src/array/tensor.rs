@@ -1,0 +1,185 @@
+//! An array of any rank whose element type is known at run time.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Matrix;
+use super::words::Words;
+use crate::element::{Element, ElementType, convert, count};
+use crate::error::{Error, Result, bail};
+use crate::format::Form;
+
+/// A row-major array whose shape and element type are known at run time, stored as an N-d dataset.
+///
+/// Two tensors are equal when their types, shapes and bits are, so a NaN equals itself.
+///
+/// ```
+/// use serde_hdf5::{ElementType, Tensor};
+///
+/// let tensor = Tensor::new([2, 1, 2], vec![1i16, 2, 3, 4])?;
+/// assert_eq!(tensor.element_type(), ElementType::I16);
+/// assert_eq!(tensor.as_slice::<i16>()?, [1, 2, 3, 4]);
+/// assert_eq!(tensor.into_vec::<f64>()?, [1.0, 2.0, 3.0, 4.0]);
+/// # Ok::<(), serde_hdf5::Error>(())
+/// ```
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
+pub struct Tensor {
+    dtype: ElementType,
+    shape: Vec<usize>,
+    data: Words,
+    /// What the array was saved as, which a [`Value`](crate::Value) passes on.
+    #[serde(skip)]
+    pub(crate) form: Form,
+}
+
+#[derive(Deserialize)]
+#[serde(rename = "Tensor", expecting = "an array of numbers")]
+struct Unchecked {
+    dtype: ElementType,
+    shape: Vec<usize>,
+    data: Words,
+}
+
+impl TryFrom<Unchecked> for Tensor {
+    type Error = Error;
+
+    fn try_from(Unchecked { dtype, shape, data }: Unchecked) -> Result<Self> {
+        Self::from_words(dtype, shape, data)
+    }
+}
+
+impl Tensor {
+    /// A tensor that owns `data` without copying it. Fails unless the shape has that many elements.
+    pub fn new<T: Element>(shape: impl Into<Vec<usize>>, data: Vec<T>) -> Result<Self> {
+        Self::from_words(T::TYPE, shape.into(), Words::from_vec(data))
+    }
+
+    /// A tensor of a copy of little-endian bytes.
+    pub fn from_bytes(element_type: ElementType, shape: impl Into<Vec<usize>>, bytes: &[u8]) -> Result<Self> {
+        let shape = shape.into();
+        let mut words = Words::zeroed(element_type, checked_len(element_type, &shape, bytes)?)?;
+        words.bytes_mut().copy_from_slice(bytes);
+        Self::from_words(element_type, shape, words)
+    }
+
+    pub(crate) fn from_words(dtype: ElementType, shape: Vec<usize>, data: Words) -> Result<Self> {
+        checked_len(dtype, &shape, data.bytes())?;
+        if let Some(byte) = (dtype == ElementType::Bool).then(|| data.bytes().iter().find(|&&byte| byte > 1)).flatten()
+        {
+            bail!(Malformed, "expected a bool, found the byte {byte}");
+        }
+        Ok(Self { dtype, shape, data: data.aligned(dtype), form: Form::Tensor })
+    }
+
+    /// The type of the elements.
+    pub fn element_type(&self) -> ElementType {
+        self.dtype
+    }
+
+    /// The length of each axis; empty for a scalar.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The elements as little-endian bytes.
+    pub fn as_bytes(&self) -> &[u8] {
+        self.data.bytes()
+    }
+
+    /// The elements, if they are of type `T`.
+    pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
+        self.expect(T::TYPE)?;
+        Ok(bytemuck::checked::cast_slice(self.data.bytes()))
+    }
+
+    /// The elements, if they are of type `T`.
+    pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
+        self.expect(T::TYPE)?;
+        Ok(bytemuck::checked::cast_slice_mut(self.data.bytes_mut()))
+    }
+
+    /// The elements as `T`: without a copy if that is their type, else converted as on load.
+    pub fn into_vec<T: Element>(self) -> Result<Vec<T>> {
+        Ok(self.into_type(T::TYPE)?.data.into_vec())
+    }
+
+    /// The tensor with another element type. Fails on a value that would not survive.
+    pub fn into_type(self, element_type: ElementType) -> Result<Self> {
+        if element_type == self.dtype {
+            return Ok(self);
+        }
+        let mut data = Words::zeroed(element_type, self.len())?;
+        convert(self.dtype, self.as_bytes(), element_type, data.bytes_mut())
+            .map_err(|(index, error)| error.within(index))?;
+        Ok(Self { dtype: element_type, data, ..self })
+    }
+
+    fn expect(&self, wanted: ElementType) -> Result<()> {
+        if wanted == self.dtype {
+            Ok(())
+        } else {
+            Err(Error::mismatch(format_args!("an array of {wanted}"), format_args!("one of {}", self.dtype)))
+        }
+    }
+}
+
+fn checked_len(ty: ElementType, shape: &[usize], bytes: &[u8]) -> Result<usize> {
+    match count(shape) {
+        Some(len) if len.checked_mul(ty.size()) == Some(bytes.len()) => Ok(len),
+        _ => bail!(
+            Invalid,
+            "a tensor of shape {shape:?} cannot be made of {} elements of {ty}",
+            bytes.len() as f64 / ty.size() as f64
+        ),
+    }
+}
+
+impl<T: Element> From<Vec<T>> for Tensor {
+    fn from(data: Vec<T>) -> Self {
+        Self { dtype: T::TYPE, shape: vec![data.len()], data: Words::from_vec(data), form: Form::Tensor }
+    }
+}
+
+impl<T: Element> From<Matrix<T>> for Tensor {
+    fn from(matrix: Matrix<T>) -> Self {
+        Self { shape: vec![matrix.rows(), matrix.cols()], ..matrix.into_vec().into() }
+    }
+}
+
+impl PartialEq for Tensor {
+    fn eq(&self, other: &Self) -> bool {
+        self.dtype == other.dtype && self.shape == other.shape && self.as_bytes() == other.as_bytes()
+    }
+}
+
+impl Eq for Tensor {}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 8;
+        let number = |bytes| {
+            crate::element::Number::read(self.dtype, bytes).map_or_else(|_| "?".into(), |number| number.to_string())
+        };
+        let first: Vec<_> = self.as_bytes().chunks(self.dtype.size()).take(SHOWN).map(number).collect();
+        write!(
+            f,
+            "Tensor({}{:?}: {}{})",
+            self.dtype,
+            self.shape,
+            first.join(", "),
+            if self.len() > SHOWN { ", ..." } else { "" }
+        )
+    }
+}

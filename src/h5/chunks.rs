@@ -1,0 +1,115 @@
+//! Reading chunks past libhdf5's pipeline: decoded on all cores, and never beyond their size.
+
+use std::sync::{Mutex, PoisonError};
+
+use hdf5_sys::h5d::*;
+use hdf5_sys::h5p::H5P_DEFAULT;
+
+use super::codec::{Codec, Filter};
+use super::handle::h5;
+use super::region::{copy_runs, unravel};
+use super::space::wide;
+use super::{Dataset, Region, memory};
+use crate::error::{Result, bail};
+
+/// The first axis on which a chunk is longer than 1, and the elements in one row of chunks on it.
+/// Such a band is the shortest range of elements that holds only whole chunks.
+pub(super) fn band(shape: &[usize], chunk: &[usize]) -> (usize, usize) {
+    let axis = chunk.iter().position(|&n| n > 1).unwrap_or(chunk.len() - 1);
+    (axis, chunk[axis].saturating_mul(shape[axis + 1..].iter().product()))
+}
+
+/// The chunks that the bounds of a box touch, each as a box of the array.
+pub(super) fn touched(chunk: &[usize], region: &Region) -> impl ExactSizeIterator<Item = Region> + Send {
+    let first: Vec<_> = region.offset.iter().zip(chunk).map(|(offset, chunk)| offset / chunk).collect();
+    let last = |axis: usize| (region.offset[axis] + (region.shape[axis] - 1) * region.stride[axis]) / chunk[axis];
+    // A stride of a chunk or more meets a new chunk with every element.
+    let sparse: Vec<_> = region.stride.iter().zip(chunk).map(|(stride, chunk)| stride >= chunk).collect();
+    let grid: Vec<_> = (0..chunk.len())
+        .map(|axis| if sparse[axis] { region.shape[axis] } else { last(axis) - first[axis] + 1 })
+        .collect();
+    (0..grid.iter().product()).map(move |index| {
+        let corner = |(axis, step): (usize, usize)| {
+            let number = if sparse[axis] {
+                (region.offset[axis] + step * region.stride[axis]) / chunk[axis]
+            } else {
+                first[axis] + step
+            };
+            number * chunk[axis]
+        };
+        Region::new(unravel(&grid, index).into_iter().enumerate().map(corner).collect::<Vec<_>>(), chunk)
+    })
+}
+
+impl Dataset {
+    pub(super) fn read_chunks(
+        &self,
+        chunk: &[usize],
+        filters: &[Filter],
+        region: &Region,
+        buffer: &mut [u8],
+    ) -> Result<()> {
+        let (access, size) = (&self.object.access, self.datatype.size());
+        let chunk_bytes =
+            access.afford(chunk.iter().product(), size).map(|_| chunk.iter().product::<usize>() * size)?;
+        if self.datatype.is_variable() && filters.iter().all(Filter::is_ours) && !filters.is_empty() {
+            // libhdf5 must resolve the pointers, but may inflate without bound. On disk a pointer
+            // is at most twice its size in memory.
+            let mut codec = Codec::default();
+            touched(chunk, region)
+                .try_for_each(|block| self.decode(&block, filters, 2 * chunk_bytes, &mut codec).map(drop))?;
+        }
+        if filters.is_empty() || self.datatype.is_variable() || !filters.iter().all(Filter::is_ours) {
+            return self.read_by_library(region, buffer);
+        }
+        let buffer = Mutex::new(buffer);
+        access.parallel(touched(chunk, region), |codec: &mut Codec, block| {
+            let Some((inside, part)) = region.overlap(&block) else { return Ok(()) };
+            let from = if self.decode(&block, filters, chunk_bytes, codec)? {
+                if codec.chunk.len() != chunk_bytes {
+                    bail!(Malformed, "a chunk holds {} bytes in place of {chunk_bytes}", codec.chunk.len());
+                }
+                access.report(part.len() * size)?;
+                inside.runs(chunk)
+            } else {
+                // libhdf5 gives the fill value of a chunk that was never written, or says what is wrong.
+                let offset: Vec<_> =
+                    inside.offset.iter().zip(&block.offset).map(|(inside, block)| inside + block).collect();
+                codec.chunk = memory::zeroed(part.len() * size)?;
+                self.read_by_library(&Region { offset, ..inside }, &mut codec.chunk)?;
+                Region::whole(&part.shape).runs(&part.shape)
+            };
+            copy_runs(
+                &codec.chunk,
+                from,
+                &mut buffer.lock().unwrap_or_else(PoisonError::into_inner),
+                part.runs(&region.shape),
+                size,
+            );
+            Ok(())
+        })
+    }
+
+    /// Leaves a chunk's bytes in `codec`, or returns false if it is not in the file.
+    fn decode(&self, block: &Region, filters: &[Filter], limit: usize, codec: &mut Codec) -> Result<bool> {
+        let (id, corner) = (self.object.id.0, wide(&block.offset).as_ptr());
+        let (mut stored, mut skipped) = (0, 0);
+        // SAFETY: the corner has one entry for each axis.
+        if unsafe { h5!(super::ffi::H5Dget_chunk_storage_size(id, corner, &mut stored)) }.is_err() || stored == 0 {
+            return Ok(false);
+        }
+        if stored > self.object.file.size()? {
+            bail!(Malformed, "a chunk of {stored} bytes is larger than the file");
+        }
+        codec.chunk.resize(stored as usize, 0);
+        let buffer = codec.chunk.as_mut_ptr().cast();
+        // SAFETY: the buffer is as large as libhdf5 has just said that the chunk is.
+        unsafe {
+            #[cfg(hdf5_2)]
+            h5!(H5Dread_chunk2(id, H5P_DEFAULT, corner, &mut skipped, buffer, &mut (stored as usize)))?;
+            #[cfg(not(hdf5_2))]
+            h5!(H5Dread_chunk1(id, H5P_DEFAULT, corner, &mut skipped, buffer))?;
+        }
+        codec.decode(filters, skipped, self.datatype.size(), limit).map(|()| true)
+    }
+}

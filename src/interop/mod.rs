@@ -1,0 +1,12 @@
+//! Other systems' files, each a leaf behind its feature.
+
+#[cfg(feature = "dgl")]
+pub mod dgl;
+#[cfg(feature = "recordio")]
+pub mod recordio;
+#[cfg(feature = "safetensors")]
+pub mod safetensors;
+#[cfg(feature = "shogun")]
+pub mod shogun;
+#[cfg(feature = "systemds")]
+pub mod systemds;
