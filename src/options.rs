@@ -194,7 +194,9 @@ impl Options {
         })
     }
 
-    /// The layout among `choices` that the last matching rule asks for.
+    pub(crate) fn has_layouts(&self) -> bool { !self.layouts.is_empty() }
+
+/// The layout among `choices` that the last matching rule asks for.
     pub(crate) fn layout_at(&self, path: &str, choices: &[Layout]) -> Option<Layout> {
         fn matches(pattern: &[String], path: &str) -> bool {
             let (name, rest) = path.split_once('/').unwrap_or((path, ""));

@@ -45,6 +45,8 @@ named_enum! {
         /// Row numbers in the enclosing tree.
         Row = "row",
         Shared = "shared",
+        /// A compound whose members are the elements of a tuple.
+        Tuple = "tuple",
         Matrix = "matrix",
         Tensor = "tensor",
         Ndarray = "ndarray",

@@ -112,7 +112,7 @@ impl Object {
         let worthwhile = !datatype.is_variable() && (storage.extendable || bytes >= WORTH_COMPRESSING);
         let filter = storage.compression.filter()?.filter(|_| worthwhile);
         let chunk = storage.chunk_for(shape, datatype.size(), filter.is_some());
-        let bulk = chunk.is_none() && bytes >= BULK && self.file.raw.is_some() && !datatype.is_variable();
+        let bulk = chunk.is_none() && bytes >= BULK && !datatype.is_variable();
         let (own_dcpl, space) = (
             chunk.as_deref().map(|chunk| chunked(chunk, filter, storage.fill_with_nan)).transpose()?,
             space::create(Some(shape), storage.extendable)?,

@@ -143,14 +143,13 @@ impl Source {
             Some(GroupKind::Enum) => {
                 opened.object.access().spend(rows, size_of::<u32>())?;
                 let (codes, variants) = variants(&table.own(names::TAG, rows)?, rows)?;
-                table.choice(codes, variants.len(), |number, rows| {
-                    let (name, stored) = (&*variants[number], names::escape(&variants[number]));
-                    let has_data = members.iter().any(|member| **member == stored);
-                    if has_data {
-                        Node::record(RecordKind::Ours, [Field::new(name, table.member(&stored, rows).node)])
-                    } else {
-                        Node::text(name)
-                    }
+                let stored: HashMap<_, _> = members.into_iter().filter_map(|stored| Some((self.name_of(stored)?, stored))).collect();
+table.choice(codes, variants.len(), |number, rows| {
+                    let name = &*variants[number];
+match stored.get(name) {
+    Some(stored) => Node::record(RecordKind::Ours, [Field::new(name, table.member(stored, rows).node)]),
+    None => Node::text(name),
+}
                 })
             }
             kind => {
@@ -216,6 +215,15 @@ fn variants(tags: &Rc<Node>, rows: usize) -> Result<(Vec<u32>, Vec<String>)> {
         }) as u32);
     }
     Ok((codes, names))
+}
+
+/// Compounds as the tuples of their members.
+pub(super) fn tuples(compounds: Rc<Node>) -> Rc<Node> {
+    Node::indirect(move |row| {
+        let at = At::new(compounds.clone(), row).resolve()?;
+        let Node::Record(record) = &*at.node else { return Err(at.mismatch("a compound")) };
+        Ok((Rc::new(Node::Tuple(record.fields.iter().map(|field| field.node.clone()).collect())), at.row))
+    })
 }
 
 /// Arrays of differing shapes, from a column of shapes and a column of flat data.

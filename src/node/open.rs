@@ -202,7 +202,8 @@ impl Source {
         Ok(match form {
             Form::Sparse | Form::SprsVector => plain(self.sparse_references(opened, dataset, form)?),
             Form::Shared => plain(self.shared_references(dataset)?),
-            Form::Row if rows.is_some() => self.row_numbers(dataset)?,
+            Form::Tuple => plain(super::columns::tuples(self.elements(dataset)?)),
+Form::Row if rows.is_some() => self.row_numbers(dataset)?,
             Form::Bytes | Form::Text | Form::Link => self.formed(form, plain(self.elements(dataset)?))?,
             _ => Node::array(form, shape, self.elements(dataset)?, 0, access),
         })

@@ -91,6 +91,25 @@ impl RecordRow {
     }
 }
 
+/// Finding a field's column takes time in proportion to their number.
+const MAX_FIELDS: usize = 256;
+
+impl Columns {
+    /// Whether a nameless record of these fields, which may be a map, keeps its order in `slot`.
+    pub(super) fn suits<'a>(&self, slot: Id, names: impl Iterator<Item = &'a str>) -> bool {
+        let Some(Kind::Record(record)) = self.find(slot, Key::Record("")).map(|part| &self[part].kind) else { return true };
+        let (mut next, mut total) = (0, record.fields.len());
+        for name in names {
+            match (next..record.fields.len()).chain(0..next).find(|&position| record.fields[position].name == name) {
+                Some(position) if position < next => return false,
+                Some(position) => next = position + 1,
+                None => total += 1,
+            }
+        }
+        total <= MAX_FIELDS
+    }
+}
+
 /// A row of a named type, and whether it went to a pool, which must be left when the row ends.
 pub(super) struct NamedRow {
     pub part: Id,
@@ -167,8 +186,10 @@ impl Serializer {
         &mut self,
         fields: impl ExactSizeIterator<Item = (&'a str, T)> + Clone,
     ) -> Result<()> {
-        // Finding a field's column takes time in proportion to their number.
-        if fields.len() > 4096 || !fields.clone().all(|(name, _)| names::fits(name)) {
+        
+        let (columns, names) = (&self.store.columns, fields.clone().map(|(name, _)| name));
+        let mut targets = [self.slot].into_iter().chain(self.pools.get(self.entered.len()).copied());
+        if fields.len() > MAX_FIELDS || !names.clone().all(names::fits) || !targets.all(|slot| columns.suits(slot, names.clone())) {
             return serde::Serializer::collect_map(self, fields);
         }
         self.enter_container()?;

@@ -37,7 +37,11 @@ pub(super) fn native(value: &Value, serializer: &mut Serializer) -> Result<()> {
         serializer.wrapped(value)
     };
     match value {
-        Value::Some(inner) => serializer.serialize_some(&**inner),
+        Value::Some(inner) => {
+// The mark says nothing, and keeps this out of the column of the `Some`s that go without saying.
+serializer.mark(&Mark::Form(Form::Plain));
+serializer.serialize_some(&**inner)
+}
         Value::Sequence(items) => serializer.collect_seq(items.iter().map(Inner)),
         Value::Struct(fields) => record(fields, serializer),
         Value::Map(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (Inner(key), Inner(value)))),

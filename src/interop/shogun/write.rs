@@ -148,11 +148,12 @@ fn parameters(group: &Object, object: &Parts<'_>, era: Era) -> Result<()> {
         Value::Unit => &empty,
         _ => return Err(cannot_hold("an object that is not a struct")),
     };
-    // Without it, 3.2.0 takes a migration path that crashes on sparse parameters.
+    // Without it, 3.2.0 takes a migration path that crashes on sparse parameters. A value that
+    // was read from Shogun says whether it had one.
     let version = object
         .attribute(VERSION_PARAMETER)
         .cloned()
-        .or((era == Era::New && !fields.contains_key(VERSION_PARAMETER)).then_some(Value::I32(1)));
+        .or((era == Era::New && !fields.contains_key(VERSION_PARAMETER)).then_some(Value::I32(1))).filter(|version| *version != Value::None);
     for (name, value) in fields
         .iter()
         .map(|(name, value)| (name.as_str(), value))

@@ -3,7 +3,7 @@
 //! A later row may differ from all earlier ones, so only encodings that never need to change are
 //! used: variable-length strings, offsets for every list in a record, a row for every scalar.
 
-use super::columns::{presence, somes};
+use super::columns::{named_parts, somes};
 use super::leaves::Text;
 use super::place::{nothing, text_attribute};
 use crate::element::{Class, ElementType, convert};
@@ -102,7 +102,7 @@ impl<'a> Appending<'a> {
             }
             return Ok(());
         }
-        if optional.is_some() || constant || group.has_link(&Beside::Some.of(name))? {
+        if optional.is_some() || constant && rows > 0 || group.has_link(&Beside::Some.of(name))? {
             self.mask(Beside::Some, spread.unwrap_or(&all), stored, column)?;
         }
         if constant {
@@ -185,22 +185,7 @@ impl<'a> Appending<'a> {
                 }
             }
             Kind::List(offsets, _) => self.list(view, &offsets[view.start..=view.end], column),
-            Kind::Tuple(_) => {
-                let fields = view
-                    .children()
-                    .into_iter()
-                    .enumerate()
-                    .map(|(index, item)| (index.to_string(), item, None))
-                    .collect();
-                self.record(Some(GroupKind::Sequence), fields, view, column)
-            }
-            Kind::Record(record) if !view.is_recursive() => {
-                let fields = view
-                    .fields(record)
-                    .map(|(field, values)| (names::escape(&field.name).into(), values, presence(view, field)))
-                    .collect();
-                self.record(None, fields, view, column)
-            }
+            Kind::Tuple(_) | Kind::Record(_) if !view.is_recursive() => self.record(view, column),
             Kind::Map(..) => match Regrouped::records(view)? {
                 Some(records) => self.object(records.view(), column),
                 None => bail!(Unsupported, "only maps with a few text keys can be appended"),
@@ -212,13 +197,8 @@ impl<'a> Appending<'a> {
         }
     }
 
-    fn record(
-        &mut self,
-        kind: Option<GroupKind>,
-        fields: Vec<(String, View<'_>, Option<Vec<u8>>)>,
-        view: View<'_>,
-        column: Column<'_>,
-    ) -> Result<()> {
+    fn record(&mut self, view: View<'_>, column: Column<'_>) -> Result<()> {
+let (kind, fields) = named_parts(view).expect("the caller has checked");
         let (group, len) = (self.group(kind, column)?, view.len());
         let earlier =
             [group.attributes()?, group.links()?].concat().into_iter().filter(|name| names::unescape(name).is_some());

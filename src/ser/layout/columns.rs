@@ -61,13 +61,25 @@ fn rectangular(view: View<'_>) -> Result<Option<(Vec<usize>, Data<'_>)>> {
 }
 
 /// Which rows of a record have a field, unless all do.
-pub(super) fn presence(record: View<'_>, field: &Field) -> Option<Vec<u8>> {
+fn presence(record: View<'_>, field: &Field) -> Option<Vec<u8>> {
     (record.field(field).len() < record.len()).then(|| {
         let mut mask = vec![1; record.len()];
         let first = field.missing.partition_point(|&row| row < record.start);
         field.missing[first..].iter().take_while(|&&row| row < record.end).for_each(|row| mask[row - record.start] = 0);
         mask
     })
+}
+
+/// A part of a record or tuple: its name in HDF5, its values, and which rows have it unless all do.
+pub(super) type Part<'a> = (String, View<'a>, Option<Vec<u8>>);
+
+/// The kind of group that records or tuples make, and their parts.
+pub(super) fn named_parts(view: View<'_>) -> Option<(Option<GroupKind>, Vec<Part<'_>>)> {
+    match view.kind() {
+        Kind::Tuple(_) => Some((Some(GroupKind::Sequence), view.children().into_iter().enumerate().map(|(index, item)| (index.to_string(), item, None)).collect())),
+        Kind::Record(record) => Some((None, view.fields(record).map(|(field, values)| (names::escape(&field.name).into(), values, presence(view, field))).collect())),
+        _ => None,
+    }
 }
 
 /// For a view of options: which rows of the enclosing record are `Some`, and their content.

@@ -1,10 +1,10 @@
 //! Flat records as one compound dataset.
 
-use super::columns::{presence, somes};
+use super::columns::{named_parts, somes};
 use super::leaves::Text;
 use crate::element::ElementType;
 use crate::error::Result;
-use crate::format::names::{self, Beside};
+use crate::format::names::Beside;
 use crate::h5::{Data, Datatype, memory};
 use crate::ser::View;
 use crate::ser::column::{Kind, Mark};
@@ -15,10 +15,9 @@ pub(super) fn records(view: View<'_>) -> Result<Option<(Option<u32>, Data<'stati
         Kind::Marked(Mark::Version(version), _) => (Some(*version), view.children()[0].narrow()),
         _ => (None, view),
     };
-    let Kind::Record(record) = view.kind() else { return Ok(None) };
-    let mut members = Vec::new();
-    for (field, values) in view.fields(record) {
-        let (name, has, values) = (names::escape(&field.name), presence(view, field), values.unhinted());
+    let Some((_, fields)) = named_parts(view).filter(|(kind, _)| kind.is_none() || version.is_none()) else { return Ok(None) };
+let mut members = Vec::new();
+for (name, values, has) in fields { let values = values.unhinted();
         let optional = somes(values, has.as_deref());
         let data = match &optional {
             Some((_, content)) if content.len() == 0 => Some(Data::numbers(ElementType::U8, vec![0; view.len()])?),

@@ -200,7 +200,8 @@ fn sequence(items: View<'_>, place: Place<'_>) -> Result<Placed> {
     if forced == Some(Layout::Compound)
         && let Some((version, data)) = compound::records(items)?
     {
-        let write = |place: Place<'_>| place.dataset(&[len], &data);
+        let form = if let Kind::Tuple(_) = items.kind() { Form::Tuple } else { Form::Plain };
+let write = |place: Place<'_>| place.marked(Marker::Form(form), |place| place.dataset(&[len], &data));
         return place.marked(Marker::Rows(len), |place| match version {
             Some(version) => place.marked(Marker::Version(version), write),
             None => write(place),

@@ -1,0 +1,218 @@
+//! Parts of a file, edits and appends.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_hdf5::{Archive, Compression, ElementType, EntryKind, ErrorKind, Layout, Matrix, Options, Region, SparseVector, Tensor, Value};
+
+use crate::columns::{Row, rows};
+use crate::model::{Model, model};
+use crate::python::Scratch;
+
+fn stacks() -> Scratch {
+    Scratch::written(
+        r#"
+        a = np.arange(6 * 70 * 300, dtype="u4").reshape(6, 70, 300)
+        f["plain"] = a
+        f["big_endian"] = a.astype(">f8")
+        f.create_dataset("gzip", data=a, chunks=(4, 32, 17), maxshape=(None, 70, 400), compression="gzip", shuffle=True, fletcher32=True)
+        f.create_dataset("lzf", data=a, chunks=(1, 70, 300), compression="lzf")
+        f["plain"].attrs["unit"] = "counts"
+        "#,
+    )
+}
+
+#[test]
+fn members_are_listed_with_their_storage() {
+    let file = stacks();
+    let archive = Archive::open(&file).unwrap();
+    let members = archive.members("").unwrap();
+    assert_eq!(members.iter().map(|member| member.name()).collect::<Vec<_>>(), ["big_endian", "gzip", "lzf", "plain"]);
+    let (gzip, storage) = (&members[1], members[1].storage().unwrap());
+    assert_eq!((gzip.kind(), gzip.element_type(), gzip.shape()), (EntryKind::Array, Some(ElementType::U32), Some(vec![6, 70, 300])));
+    assert_eq!((storage.max_shape, storage.filters.join(" ")), (vec![None, Some(70), Some(400)], "shuffle gzip fletcher32".into()));
+    assert_eq!(archive.get::<String>("plain/unit").unwrap(), "counts");
+}
+
+#[test]
+fn boxes_hold_the_right_elements_however_they_are_stored() {
+    let (file, mut rng) = (stacks(), fastrand::Rng::with_seed(5));
+    let archive = Archive::open(&file).unwrap();
+    for stack in archive.members("").unwrap() {
+        for _ in 0..40 {
+            let stride = [rng.usize(1..3), rng.usize(1..40), *rng.choice(&[1, 1, 2, 50]).unwrap()];
+            let offset = [6, 70, 300].map(|len| rng.usize(..len));
+            let shape: [usize; 3] = std::array::from_fn(|axis| rng.usize(..=([6, 70, 300][axis] - offset[axis]).div_ceil(stride[axis])));
+            let along = |axis: usize| (0..shape[axis]).map(move |n| (offset[axis] + n * stride[axis]) as u32);
+            let expected: Vec<_> = along(0).flat_map(|a| along(1).flat_map(move |b| along(2).map(move |c| (a * 70 + b) * 300 + c))).collect();
+            let (region, mut buffer) = (Region::new(offset, shape).stride(stride), vec![0; expected.len()]);
+            stack.slice_into(&region, &mut buffer).unwrap();
+            assert!(buffer == expected && stack.slice_tensor(&region).unwrap().into_vec::<u32>().unwrap() == expected);
+        }
+        let corners: Vec<_> = stack.iter::<Matrix<u32>>().unwrap().map(|frame| frame.unwrap()[(69, 299)]).collect();
+        assert!(corners.into_iter().eq((1..=6).map(|frame| frame * 21_000 - 1)));
+        assert_eq!(stack.iter::<Tensor>().unwrap().last().unwrap().unwrap().shape(), [70, 300]);
+    }
+}
+
+#[test]
+fn a_wrong_box_says_what_is_wrong() {
+    let file = stacks();
+    let archive = Archive::open(&file).unwrap();
+    let (stack, corner) = (archive.entry("plain").unwrap(), Region::new([5, 0, 0], [1, 1, 2]));
+    let errors = [
+        ("rank 2", stack.slice::<u32>(&Region::new([0, 0], [1, 1])).err()),
+        ("out of bounds on axis 1", stack.slice::<u32>(&Region::new([0, 69, 0], [1, 2, 1])).err()),
+        ("out of bounds on axis 0", stack.slice::<u32>(&Region::new([usize::MAX, 0, 0], [usize::MAX, 1, 1])).err()),
+        ("stride is 0", stack.slice::<u32>(&corner.clone().stride([1, 0, 1])).err()),
+        ("buffer has 3 elements", stack.slice_into(&corner, &mut [0u32; 3]).err()),
+        ("expected u8, found the u32 105000", stack.slice::<u8>(&corner).err()),
+        ("rows 5..7 are out of bounds", stack.rows::<Tensor>(5..7).err()),
+        ("no such member", archive.entry("plain/x").err()),
+    ];
+    for (expected, error) in errors {
+        let message = error.unwrap().to_string();
+        assert!(message.contains(expected) && message.contains("model.h5: /plain"), "{message}");
+    }
+}
+
+#[test]
+fn rows_are_read_without_the_rest() {
+    let vectors: Vec<_> = (0..3000).map(|n| SparseVector::new(4000, (n..n + 50).collect(), vec![n as f32; 50]).unwrap()).collect();
+    let file = Scratch::saved_with(&Options::new().layout("2", Layout::Packed), &(rows(200_000), &vectors, &vectors));
+    // Under this limit, no column could be read whole.
+    let archive = Options::new().max_bytes(100_000).open(&file).unwrap();
+    assert_eq!(archive.get::<Row>("0/150001").unwrap(), rows(150_002)[150_001]);
+    assert_eq!(archive.entry("0").unwrap().rows::<Row>(10..13).unwrap(), rows(13)[10..]);
+    for path in ["1", "2"] {
+        assert_eq!(archive.entry(path).unwrap().rows::<SparseVector<f32>>(2998..).unwrap(), vectors[2998..]);
+    }
+    assert_eq!(archive.entry("0").unwrap().iter::<Row>().unwrap().take(100).map(Result::unwrap).collect::<Vec<_>>(), rows(100));
+    assert_eq!(archive.get::<Vec<Row>>("0").unwrap_err().kind(), ErrorKind::Limit);
+    assert_eq!(Archive::open(&file).unwrap().get::<Vec<Option<f64>>>("0/cut").unwrap()[..2], [None, Some(1.0)]);
+}
+
+#[test]
+fn large_arrays_are_mapped() {
+    let value = (1u8, (0..100_000).map(f64::from).collect::<Vec<_>>());
+    for options in [Options::new(), Options::new().seal(true)] {
+        let file = Scratch::saved_with(&options, &value);
+        // SAFETY: the file is only ever replaced.
+        let mapped = unsafe { Archive::open(&file).unwrap().entry("1").unwrap().map::<f64>() }.unwrap();
+        serde_hdf5::to_file(&file, &0).unwrap();
+        assert!(*mapped == value.1);
+    }
+    let compressed = Scratch::saved_with(&Options::new().compression(Compression::Gzip(1)), &value);
+    // SAFETY: nothing writes to the file.
+    assert_eq!(unsafe { Archive::open(&compressed).unwrap().entry("1").unwrap().map::<f64>() }.unwrap_err().kind(), ErrorKind::Unsupported);
+}
+
+struct Failing;
+
+impl Serialize for Failing {
+    fn serialize<S: serde::Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
+        Err(serde::ser::Error::custom("no"))
+    }
+}
+
+#[test]
+fn values_are_put_replaced_and_removed() {
+    let (file, mut expected) = (Scratch::saved_with(&Options::new().seal(true), &model()), model());
+    let mut archive = Archive::edit(&file).unwrap();
+    (expected.name, expected.rate, expected.seed) = ("a\0b".into(), 0.5, Some(3));
+    expected.layers[0].bias = vec![1.0; 50_000];
+    expected.support.remove(0);
+    expected.layers.pop();
+    archive.put("name", &expected.name).unwrap();
+    archive.put("rate", &expected.rate).unwrap();
+    archive.put("seed", &expected.seed).unwrap();
+    archive.put("layers/0/bias", &expected.layers[0].bias).unwrap();
+    archive.put("support", &expected.support).unwrap();
+    assert_eq!(archive.remove("layers/0").unwrap_err().kind(), ErrorKind::Unsupported);
+    archive.remove("layers/1").unwrap();
+    archive.put("others/best", &model()).unwrap();
+    assert_eq!(archive.put("grid", &(vec![1u8; 100_000], Failing)).unwrap_err().path(), "/grid/1");
+    assert!(archive.put("new/group", &Failing).is_err() && archive.put("grid/0", &1).is_err() && archive.remove("new").is_err());
+    archive.close().unwrap();
+
+    assert_eq!(Options::new().seal(true).from_file::<Model>(&file).unwrap(), expected);
+    assert_eq!(Archive::open(&file).unwrap().get::<Model>("others/best").unwrap(), model());
+    let Value::Struct(fields) = file.load() else { panic!("not a struct") };
+    assert!(fields.keys().eq(["name", "layers", "rate", "trained", "seed", "grid", "words", "support", "others"]));
+    file.check(r#"assert f.attrs["rate"] == 0.5 and f[f["support"][0]].shape == (0,) and "$stage" not in f"#);
+    assert_eq!(Archive::open(&file).unwrap().put("rate", &1).unwrap_err().kind(), ErrorKind::Invalid);
+}
+
+#[test]
+fn attributes_of_a_crowded_group_are_replaced() {
+    let mut expected: BTreeMap<_, _> = (0..30).map(|n| (format!("é{n}"), Value::I32(n))).collect();
+    let file = Scratch::saved(&expected);
+    let mut archive = Archive::edit(&file).unwrap();
+    for value in [Value::from("text"), 1.5.into(), Value::None, 2.5.into(), 3.5.into()] {
+        archive.put("é7", &value).unwrap();
+        expected.insert("é7".into(), value);
+    }
+    drop(archive);
+    assert_eq!(file.load::<BTreeMap<String, Value>>(), expected);
+    file.check(r#"assert f.attrs["é7"] == 3.5"#);
+}
+
+#[test]
+fn an_edit_through_a_copy_changes_nothing_until_it_is_closed() {
+    let file = Scratch::saved(&model());
+    for close in [false, true] {
+        let mut archive = Archive::edit_copy(&file).unwrap();
+        archive.put("rate", &2.0).unwrap();
+        assert_eq!(file.load::<Model>(), model());
+        if close {
+            archive.close().unwrap();
+        }
+    }
+    assert_eq!((file.load::<Model>().rate, std::fs::read_dir(&file.folder).unwrap().count()), (2.0, 1));
+}
+
+#[test]
+fn other_tools_files_are_edited_and_extended() {
+    let file = Scratch::written(r#"f["count"] = 1; f.create_dataset("frames", (1, 2), ">i2", maxshape=(3, 2), compression="gzip"); f["fixed"] = [1]"#);
+    let mut archive = Archive::edit(&file).unwrap();
+    archive.put("count", &2).unwrap();
+    archive.put("note", "hello").unwrap();
+    archive.put("model", &model()).unwrap();
+    archive.extend("log", rows(3)).unwrap();
+    assert_eq!(archive.append("frames", &[1, 70_000]).unwrap_err().kind(), ErrorKind::Range);
+    assert_eq!(archive.append("frames", &[1, 2, 3]).unwrap_err().kind(), ErrorKind::Mismatch);
+    archive.extend("frames", [[1, 2], [3, 4]]).unwrap();
+    assert_eq!(archive.append("frames", &[5, 6]).unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!(archive.append("fixed", &2).unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!((archive.get::<Model>("model").unwrap(), archive.get::<Vec<Row>>("log").unwrap()), (model(), rows(3)));
+    archive.close().unwrap();
+    file.check(r#"assert f["count"][()] == 2 and dict(f.attrs) == {"note": "hello"} and f["frames"][:].tolist() == [[0, 0], [1, 2], [3, 4]]"#);
+}
+
+#[test]
+fn a_log_grows_record_by_record() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Step {
+        row: Row,
+        losses: Vec<f32>,
+        #[serde(with = "serde_bytes")]
+        raw: Vec<u8>,
+        frame: Matrix<u8>,
+        pair: (u8, f32),
+        unit: (),
+    }
+    let step = |row: Row| Step { losses: vec![0.5; row.id as usize % 3], raw: vec![1; row.id as usize % 2], frame: Matrix::new(1, 2, vec![1, 2]).unwrap(), pair: (1, 2.0), unit: (), row };
+    let steps: Vec<_> = rows(50).into_iter().map(step).collect();
+    for compression in [Compression::None, Compression::Gzip(4)] {
+        let file = Scratch::saved(&BTreeMap::from([("log", [0u8; 0])]));
+        for session in steps.chunks(20) {
+            let mut archive = Options::new().compression(compression).sync(false).edit(&file).unwrap();
+            session[..8].iter().for_each(|step| archive.append("log", step).unwrap());
+            assert!(archive.append("log", &Step { frame: Matrix::default(), ..steps[1].clone() }).is_err());
+            archive.extend("log", &session[8..]).unwrap();
+            archive.close().unwrap();
+        }
+        assert_eq!(file.load::<BTreeMap<String, Vec<Step>>>()["log"], steps);
+        file.check(r#"c = f["log/row/cut"]; assert c.maxshape == (None,) and np.isnan(c[0]) and c[49] == 49 and f["log/frame"].shape == (50, 1, 2)"#);
+    }
+}

@@ -1,0 +1,207 @@
+//! Many small things: the number of objects follows the type, and not the data.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_hdf5::{Archive, Layout, Matrix, Options, SparseVector, Tensor};
+
+use crate::model::{Activation, Layer, round_trip};
+use crate::python::Scratch;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Side {
+    Left,
+    Right,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub id: u64,
+    pub name: String,
+    pub cut: Option<f64>,
+    pub side: Side,
+    #[serde(skip_serializing_if = "Option::is_none", default)]
+    pub note: Option<u8>,
+}
+
+pub fn rows(len: u64) -> Vec<Row> {
+    let row = |id| Row { id, name: format!("row {id}"), cut: (id % 3 > 0).then_some(id as f64), side: [Side::Left, Side::Right][id as usize % 2], note: (id % 2 == 1).then_some(7) };
+    (0..len).map(row).collect()
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tree {
+    pub feature: u32,
+    pub left: Option<Box<Tree>>,
+    pub right: Option<Box<Tree>>,
+    pub after: f32,
+}
+
+pub fn tree(nodes: u32) -> Tree {
+    let child = |nodes| (nodes > 0).then(|| Box::new(tree(nodes)));
+    Tree { feature: nodes, left: child((nodes - 1) / 3), right: child(nodes - 1 - (nodes - 1) / 3), after: nodes as f32 / 2.0 }
+}
+
+/// Checks the round trip, the number of objects, and the size as a multiple of bincode's.
+#[track_caller]
+fn compact<T: Serialize + DeserializeOwned + PartialEq>(value: &T, times_bincode: f64) -> Scratch {
+    let file = Scratch::saved(value);
+    assert!(file.load::<T>() == *value);
+    assert!(file.objects() < 50, "{} objects", file.objects());
+    let ratio = file.size() as f64 / bincode::serialized_size(value).unwrap() as f64;
+    assert!(ratio <= times_bincode, "{ratio} times bincode's size");
+    file
+}
+
+#[test]
+fn flat_records_drop_into_pandas() {
+    for len in [4, 5000] {
+        Scratch::saved(&BTreeMap::from([("nodes", rows(len))])).check(&format!(
+            r#"
+            import pandas
+            table = pandas.DataFrame({{name: column[:] for name, column in f["nodes"].items()}})
+            assert len(table) == {len} and table["id"].dtype == "u8" and table["name"][3] == b"row 3"
+            assert table["cut"][:3].isna().tolist() == [True, False, False] == (~table["$some.cut"][:3]).tolist()
+            assert h5py.check_enum_dtype(f["nodes/side"].dtype) == dict(Left=0, Right=1) and table["side"][1] == 1
+            assert table["$has.note"][:2].tolist() == [False, True] and table["note"][1] == 7
+            "#
+        ));
+    }
+}
+
+#[test]
+fn every_layout_loads_into_the_same_type() {
+    for layout in [Layout::Groups, Layout::Columns, Layout::Compound] {
+        let file = Scratch::saved_with(&Options::new().layout("nodes", layout), &BTreeMap::from([("nodes", rows(70))]));
+        assert_eq!(file.load::<BTreeMap<String, Vec<Row>>>()["nodes"], rows(70));
+        assert_eq!(Archive::open(&file).unwrap().get::<f64>("nodes/68/cut").unwrap(), 68.0);
+        file.check(match layout {
+            Layout::Groups => r#"assert f["nodes/68"].attrs["cut"] == 68"#,
+            Layout::Columns => r#"assert f["nodes/cut"][68] == 68"#,
+            _ => r#"assert f["nodes"].shape == (70,) and f["nodes"][68]["cut"] == 68"#,
+        });
+    }
+}
+
+#[test]
+fn a_million_records_and_ragged_rows_stay_small() {
+    #[derive(PartialEq, Serialize, Deserialize)]
+    struct Node {
+        feature: usize,
+        cut: Option<f64>,
+        left: Option<usize>,
+    }
+    let nodes = |len, every| (0..len).map(|n| Node { feature: n, cut: (n % every == 1).then_some(0.5), left: (n % every == 1).then_some(n) }).collect::<Vec<_>>();
+    compact(&nodes(1_000_000, 2), 1.5);
+    compact(&nodes(100_000, 20), 1.5);
+    compact(&(0..100_000).map(|n| (0..n % 9).collect::<Vec<u32>>()).collect::<Vec<_>>(), 1.5);
+}
+
+#[test]
+fn large_maps_are_keys_and_values() {
+    let vocabulary: BTreeMap<_, _> = (0..50_000u32).map(|n| (format!("{n}{}", "w".repeat(if n % 999 == 0 { 40 } else { 2 })), n)).collect();
+    compact(&vocabulary, 1.1).check(r#"assert f["values"].shape == (50000,)"#);
+    let embeddings: BTreeMap<_, _> = (0..100_000).map(|n| (format!("word{n}"), vec![n as f32; 8])).collect();
+    compact(&embeddings, 1.1).check(r#"assert f["values"].shape == (100000, 8) and f["keys"][0] == b"word0""#);
+}
+
+#[test]
+fn nested_data_and_mixed_rows_are_columns_too() {
+    #[derive(PartialEq, Serialize, Deserialize)]
+    struct Deep {
+        edge: Option<(u32, u32, f32)>,
+        activation: Activation,
+        rows: Vec<Row>,
+        patch: Matrix<u8>,
+        sparse: SparseVector<f32>,
+    }
+    let deep = |n: u32| Deep {
+        edge: (n > 0).then_some((n, n, 0.5)),
+        activation: [Activation::Relu, Activation::Leaky(0.1), Activation::Clamp(1.0, 2.0), Activation::Elu { alpha: 1.0 }][n as usize % 4].clone(),
+        rows: rows(2 + u64::from(n % 3) * 2).into_iter().map(|row| Row { note: Some(1), ..row }).collect(),
+        patch: Matrix::new(n as usize % 3, 2, vec![1; n as usize % 3 * 2]).unwrap(),
+        sparse: SparseVector::new(5 + n as usize, vec![4], vec![1.0]).unwrap(),
+    };
+    compact(&(0..5000).map(deep).collect::<Vec<_>>(), 1.5);
+    let json = |n| match n % 3 {
+        0 => serde_json::json!({"id": n, "tags": ["a", n]}),
+        1 => serde_json::json!({"id": -0.5, "more": null}),
+        _ => serde_json::json!("text"),
+    };
+    compact(&(0..20_000).map(json).collect::<Vec<_>>(), 1.5);
+}
+
+#[test]
+fn heavy_elements_and_maps_of_tensors_stay_groups() {
+    let layer = Layer { weights: Matrix::new(128, 129, vec![0.5; 128 * 129]).unwrap(), bias: vec![1.0], activation: Activation::Relu };
+    let value = (vec![layer; 100], (0..100).map(|n| (format!("t{n}"), Tensor::from(vec![n]))).collect::<BTreeMap<_, _>>());
+    Scratch::saved(&value).check(r#"assert f["0/99/weights"].shape == (128, 129) and f["1/t99"][0] == 99"#);
+
+
+    let file = Scratch::saved_with(&Options::new().layout("0", Layout::Columns), &value);
+    file.check(r#"assert f["0/weights"].shape == (100, 128, 129)"#);
+    assert!(value == file.load());
+    assert!(file.size() < 128 * 129 * 4 * 110, "they were not written twice");
+}
+
+#[test]
+fn one_large_row_does_not_make_an_object_of_every_row() {
+    compact(&(0..50_000).map(|n| (n, vec![1u8; if n < 2 { 100_000 } else { n % 5 }])).collect::<Vec<_>>(), 1.5);
+}
+
+#[test]
+fn trees_are_one_table() {
+    compact(&tree(100_000), 4.0).check(r#"assert f["nodes/feature"][0] == 100000 and f["nodes/left"][0] == 1 and f["nodes/after"].shape == (100000,)"#);
+    Scratch::saved(&tree(5)).check(r#"assert f["right"].attrs["feature"] == 3"#);
+    round_trip((1..200).map(tree).collect::<Vec<_>>());
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    enum Expression {
+        Zero,
+        Leaf(f64),
+        Sum(Vec<Expression>),
+        Pair { left: Box<Expression>, right: Box<Expression> },
+    }
+    fn grow(depth: u8) -> Expression {
+        match depth {
+            0 => Expression::Zero,
+            1 => Expression::Leaf(1.0),
+            _ if depth % 2 == 0 => Expression::Sum(vec![grow(depth - 1), grow(depth - 2)]),
+            _ => Expression::Pair { left: grow(depth - 1).into(), right: grow(depth - 2).into() },
+        }
+    }
+    compact(&grow(20), 4.0);
+}
+
+#[test]
+fn packed_vectors_are_a_matrix_that_scipy_slices() {
+    let vectors: Vec<_> = (0..300).map(|n| SparseVector::new(400, (n..n + n % 3).collect(), vec![n as f32; n % 3]).unwrap()).collect();
+    let file = Scratch::saved_with(&Options::new().layout("x", Layout::Packed), &BTreeMap::from([("x", &vectors)]));
+    file.check(r#"import anndata; x = anndata.io.read_elem(f["x"]); assert x.shape == (300, 400) and x[2:3, 2:5].toarray().tolist() == [[2, 2, 0]]"#);
+    assert_eq!(file.load::<BTreeMap<String, Vec<SparseVector<f32>>>>()["x"], vectors);
+    round_trip(vectors);
+}
+
+#[test]
+fn ndarray_is_a_dataset_and_a_look_alike_is_not() {
+    let big = ndarray::Array3::from_shape_fn((30, 40, 50), |(a, b, c)| (a * 10_000 + b * 100 + c) as f64).reversed_axes();
+    let file = Scratch::saved(&big);
+    file.check(r#"assert f["value"].shape == (50, 40, 30) and f["value"][1, 2, 3] == 30201"#);
+    assert_eq!(file.load::<ndarray::ArrayD<f64>>(), big.clone().into_dyn());
+    assert_eq!(file.load::<Vec<Vec<Vec<f32>>>>()[1][2][3], 30201.0);
+    assert!(file.error::<ndarray::Array2<f64>>().to_string().ends_with("expected a 2-D array, found a 3-D one of shape [50, 40, 30]"));
+    round_trip(ndarray::arr2(&[["a".to_string(), "b".into()]]));
+
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Array {
+        v: u8,
+        dim: Vec<usize>,
+        data: Vec<f32>,
+    }
+    for (v, len) in [(1, 5), (2, 6), (1, 60_000)] {
+        let look_alike = Array { v, dim: vec![2, 3], data: vec![1.0; len] };
+        Scratch::saved(&look_alike).check(r#"assert f["dim"][:].tolist() == [2, 3] and f["data"].ndim == 1"#);
+        round_trip(vec![Array { v: 1, dim: vec![1], data: vec![1.0] }, look_alike.clone(), look_alike]);
+    }
+}

@@ -1,0 +1,348 @@
+//! Ordinary models: what h5py sees of them, serde's attributes, conversions and errors.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Debug;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_hdf5::{Compression, ErrorKind, Layout, Matrix, Options, SparseVector, Tensor, Value, from_slice, hdf5, to_vec};
+use serde_json::json;
+
+use crate::python::Scratch;
+
+#[track_caller]
+pub fn round_trip<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: T) {
+    let bytes = to_vec(&value).unwrap();
+    assert!(from_slice::<T>(&bytes).unwrap() == value);
+    assert!(from_slice::<T>(&to_vec(&from_slice::<Value>(&bytes).unwrap()).unwrap()).unwrap() == value, "through Value");
+}
+
+#[track_caller]
+pub fn convert<T: DeserializeOwned>(value: impl Serialize) -> serde_hdf5::Result<T> {
+    from_slice(&to_vec(&value).unwrap())
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Activation {
+    Relu,
+    Leaky(f32),
+    Clamp(f32, f64),
+    Elu { alpha: f64 },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Layer {
+    pub weights: Matrix<f32>,
+    pub bias: Vec<f32>,
+    pub activation: Activation,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    pub name: String,
+    pub layers: Vec<Layer>,
+    pub rate: f64,
+    pub trained: bool,
+    pub seed: Option<u128>,
+    pub grid: Vec<Vec<i16>>,
+    pub words: Vec<String>,
+    pub support: Vec<SparseVector<f64>>,
+}
+
+pub fn model() -> Model {
+    let layer = |activation| Layer { weights: Matrix::new(2, 3, vec![1., 2., 3., 4., 5., 6.]).unwrap(), bias: vec![], activation };
+    Model {
+        name: "modèle".into(),
+        layers: vec![layer(Activation::Relu), layer(Activation::Elu { alpha: 0.5 })],
+        rate: 0.01,
+        trained: true,
+        seed: None,
+        grid: vec![vec![1, 2, 3], vec![4, 5, 6]],
+        words: vec!["é".into(), String::new()],
+        support: vec![SparseVector::new(9, vec![1, 8], vec![0.5, -2.0]).unwrap(), SparseVector::new(9, vec![], vec![]).unwrap()],
+    }
+}
+
+#[test]
+fn h5py_sees_types_shapes_and_values() {
+    let file = Scratch::saved(&model());
+    file.check(
+        r#"
+        assert f.attrs["filetype"] == "serde-hdf5/1" and f.attrs["name"] == "modèle"
+        assert f.attrs["rate"] == 0.01 and f.attrs["trained"] is np.True_
+        assert isinstance(f.attrs["seed"], h5py.Empty)
+        w = f["layers/1/weights"]
+        assert w.dtype == "f4" and w[:].tolist() == [[1, 2, 3], [4, 5, 6]]
+        assert (f["layers/0/bias"].dtype, f["layers/0/bias"].shape) == ("f4", (0,))
+        assert f["layers/0"].attrs["activation"] == "Relu"
+        assert f["layers/1/activation/Elu"].attrs["alpha"] == 0.5
+        assert f["grid"].dtype == "i2" and f["grid"][:].tolist() == [[1, 2, 3], [4, 5, 6]]
+        assert list(f["words"].asstr()) == ["é", ""]
+        first, empty = (f[reference] for reference in f["support"])
+        assert first["index"].tolist() == [1, 8] and first["value"].tolist() == [0.5, -2]
+        assert empty.shape == (0,) and empty.dtype["value"] == "f8" and f["support"].attrs["$dim"] == 9
+        "#,
+    );
+    assert_eq!(file.load::<Model>(), model());
+    round_trip(model());
+}
+
+#[test]
+fn scalars_become_datasets_on_request() {
+    let file = Scratch::saved_with(&Options::new().layout("**", Layout::Dataset).layout("name", Layout::Attribute), &model());
+    file.check(r#"assert f["rate"][()] == 0.01 and f["layers/0/activation"].asstr()[()] == "Relu" and "name" in f.attrs"#);
+    assert_eq!(file.load::<Model>(), model());
+}
+
+#[test]
+fn file_and_bytes_are_the_same_every_time() {
+    let value = (model(), vec![1.5f32; 50_000]);
+    for options in [Options::new(), Options::new().seal(true), Options::new().compression(Compression::Gzip(4))] {
+        let bytes = std::fs::read(Scratch::saved_with(&options, &value)).unwrap();
+        assert!(bytes == std::fs::read(Scratch::saved_with(&options, &value)).unwrap());
+        assert!(bytes == options.to_vec(&value).unwrap());
+    }
+}
+
+#[test]
+fn anything_can_be_the_root() {
+    round_trip(u128::MAX);
+    round_trip(i128::MIN);
+    round_trip("x".repeat(3 << 20));
+    round_trip(Some(Some(None::<u8>)));
+    round_trip(Some(()));
+    round_trip(Activation::Clamp(1.0, 2.0));
+    round_trip(SparseVector::new(3, vec![2], vec![true]).unwrap());
+    round_trip(BTreeMap::from([((1u8, 'a'), vec![None, Some(Activation::Leaky(0.1))])]));
+    round_trip(BTreeMap::from([("k".repeat(70_000), 1)]));
+    round_trip(Tensor::new(vec![1; 40], vec![1u8]).unwrap());
+    Scratch::saved(&vec![1u8, 2]).check(r#"assert f["value"][:].tolist() == [1, 2]"#);
+}
+
+#[test]
+fn serde_attributes_work() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(tag = "type")]
+    enum Internal {
+        Unit,
+        Layer(Layer),
+        Half { x: half::f16, xs: Vec<half::bf16>, sparse: SparseVector<f32> },
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(tag = "t", content = "c")]
+    enum Adjacent {
+        Pair(u8, Vec<u8>),
+        Unit,
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Untagged {
+        Number(f32),
+        Tensor(Tensor),
+        Array(ndarray::Array2<f64>),
+        Address(std::net::Ipv4Addr),
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Outer {
+        #[serde(flatten)]
+        layer: Layer,
+        #[serde(skip_serializing_if = "Option::is_none", default)]
+        note: Option<String>,
+        #[serde(flatten)]
+        rest: BTreeMap<String, Option<Option<()>>>,
+    }
+    let layer = || model().layers.remove(1);
+    for copies in [1, 30] {
+        let all = |make: &dyn Fn() -> [Internal; 3]| (0..copies).flat_map(|_| make()).collect::<Vec<_>>();
+        round_trip(all(&|| [Internal::Unit, Internal::Layer(layer()), Internal::Half { x: half::f16::ONE, xs: vec![half::bf16::PI], sparse: SparseVector::new(2, vec![1], vec![1.0]).unwrap() }]));
+        let untagged = || [Untagged::Number(0.1), Untagged::Tensor(vec![1i8].into()), Untagged::Array(ndarray::Array2::zeros((2, 3))), Untagged::Address([1, 2, 3, 4].into())];
+        round_trip((0..copies).flat_map(|_| untagged()).collect::<Vec<_>>());
+        round_trip((0..copies).flat_map(|_| [Adjacent::Unit, Adjacent::Pair(1, vec![2]), Adjacent::Unit]).collect::<Vec<_>>());
+        let rest = || BTreeMap::from([("a".into(), None), ("b".into(), Some(None)), ("c".into(), Some(Some(())))]);
+        round_trip((0..copies * 3).map(|n| Outer { layer: layer(), note: (n % 2 == 1).then(|| "n".into()), rest: rest() }).collect::<Vec<_>>());
+    }
+
+    #[derive(Debug, PartialEq, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Strict {
+        #[serde(alias = "lr")]
+        rate: f32,
+        #[serde(default)]
+        epochs: u8,
+    }
+    assert_eq!(convert::<Strict>(json!({"lr": 0.5})).unwrap(), Strict { rate: 0.5, epochs: 0 });
+    assert!(convert::<Strict>(json!({"lr": 0.5, "x": [1]})).unwrap_err().to_string().contains("unknown field `x`"));
+}
+
+#[test]
+fn json_values_come_back_equal() {
+    let row = |n: u64| json!({"id": n, "x": if n % 3 == 0 { json!(-1) } else { json!(0.5) }, "tags": [n, "a", null, {}, []], "deep": {"a": [[1, 2], [3]]}});
+    round_trip(json!({"empty": {}, "list": [], "null": null, "big": u64::MAX, "rows": (0..200).map(row).collect::<Vec<_>>()}));
+    // Long enough to be streamed to the file before its last element shows that it is mixed.
+    round_trip(serde_json::Value::Array((0..100_000).map(|n| json!(n)).chain([json!(0.5)]).collect()));
+    assert_eq!(convert::<serde_json::Value>(HashMap::from([(7, serde_bytes::Bytes::new(&[1]))])).unwrap(), json!({"7": [1]}));
+}
+
+#[test]
+fn serialize_is_called_once_and_lengths_are_not_trusted() {
+    struct Drain(std::cell::RefCell<std::ops::Range<u32>>, usize);
+    impl Serialize for Drain {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            use serde::ser::SerializeSeq;
+            let mut seq = serializer.serialize_seq(Some(self.1))?;
+            self.0.borrow_mut().try_for_each(|n| seq.serialize_element(&n))?;
+            seq.end()
+        }
+    }
+    for options in [Options::new(), Options::new().compression(Compression::Gzip(1))] {
+        for announced in [100_000, 200_000, 300_000] {
+            let file = Scratch::saved_with(&options, &Drain((0..200_000).into(), announced));
+            assert!(file.load::<Vec<u32>>().into_iter().eq(0..200_000));
+        }
+    }
+}
+
+#[test]
+fn numbers_convert_only_when_they_survive() {
+    assert_eq!(convert::<u8>(255i64).unwrap(), 255);
+    assert_eq!(convert::<Vec<f32>>(vec![1u64 << 24]).unwrap(), [16_777_216.0]);
+    assert_eq!(convert::<f32>(0.1f64).unwrap(), 0.1);
+    assert_eq!(convert::<f32>(f64::INFINITY).unwrap(), f32::INFINITY);
+    assert_eq!(convert::<i8>(-3.0).unwrap(), -3);
+    let refused = [
+        convert::<u8>(256).err(),
+        convert::<u64>(-1i64).err(),
+        convert::<Vec<i64>>(vec![u64::MAX; 10_000]).err(),
+        convert::<f64>((1u64 << 53) + 1).err(),
+        convert::<f32>((1 << 24) + 1).err(),
+        convert::<f64>(u128::MAX).err(),
+        convert::<i32>(1.9).err(),
+        convert::<i32>(f64::NAN).err(),
+        convert::<f32>(1e300).err(),
+        convert::<half::f16>(0.1f32).err(),
+    ];
+    assert_eq!(refused.map(|error| error.map(|error| error.kind())), [Some(ErrorKind::Range); 10]);
+}
+
+#[test]
+fn a_users_own_visitor_for_a_vec_is_not_bypassed() {
+    struct Doubling;
+    impl<'de> serde::de::Visitor<'de> for Doubling {
+        type Value = Vec<f32>;
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("numbers")
+        }
+        fn visit_seq<A: serde::de::SeqAccess<'de>>(self, mut seq: A) -> Result<Vec<f32>, A::Error> {
+            std::iter::from_fn(|| seq.next_element::<f32>().transpose()).map(|x| x.map(|x| 2.0 * x)).collect()
+        }
+    }
+    #[derive(Deserialize)]
+    struct Doubled(#[serde(deserialize_with = "double")] Vec<f32>);
+    fn double<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<f32>, D::Error> {
+        deserializer.deserialize_seq(Doubling)
+    }
+    assert_eq!(convert::<Doubled>(vec![1f32]).unwrap().0, [2.0]);
+}
+
+#[test]
+fn errors_name_file_path_found_and_wanted() {
+    let file = Scratch::saved(&model());
+    file.edit(r#"del f["layers/1/weights"]; f["layers/1/weights"] = [1, 2]"#);
+    let error = file.error::<Model>();
+    assert_eq!(error.to_string(), format!("{}: /layers/1/weights: expected a 2-D array, found 1-D i64 of shape [2]", file.path.display()));
+    assert_eq!((error.kind(), error.path(), error.file()), (ErrorKind::Mismatch, "/layers/1/weights", Some(&*file.path)));
+
+    assert_eq!(convert::<Layer>(json!({"bias": []})).unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(convert::<HashMap<String, u8>>(json!({"\u{1b}[2J": "x"})).unwrap_err().to_string(), r"/\u{1b}[2J: expected u8, found a string");
+    assert_eq!(from_slice::<u8>(b"plain text").unwrap_err().to_string(), "not an HDF5 file");
+    assert_eq!(Scratch::new().error::<u8>().kind(), ErrorKind::Io);
+    let level = Options::new().compression(Compression::Gzip(10)).to_vec(&1).unwrap_err();
+    assert_eq!(level.kind(), ErrorKind::Invalid);
+}
+
+#[test]
+fn a_field_that_is_not_asked_for_is_not_read() {
+    #[derive(Deserialize)]
+    struct Rate {
+        rate: f64,
+    }
+    let file = Scratch::saved(&model());
+    file.edit(r#"f.create_dataset("huge", (2**50,), "f4", chunks=(9,)); f["away"] = h5py.ExternalLink("other.h5", "/")"#);
+    assert_eq!(file.load::<Rate>().rate, 0.01);
+}
+
+#[test]
+fn a_newer_format_is_refused_naming_both() {
+    let file = Scratch::saved(&1);
+    file.edit(r#"f.attrs["filetype"] = "serde-hdf5/2""#);
+    let error = file.error::<i32>();
+    assert_eq!(error.kind(), ErrorKind::Version);
+    assert!(["serde-hdf5/2", "serde-hdf5/1"].iter().all(|version| error.to_string().contains(version)));
+}
+
+#[test]
+fn values_live_inside_someone_elses_file() {
+    let scratch = Scratch::new();
+    let file = hdf5::File::create(&scratch).unwrap();
+    let group = file.create_group("runs").unwrap();
+    let big = vec![0.25f64; 20_000];
+    serde_hdf5::to_group(&group, "best", &model()).unwrap();
+    serde_hdf5::to_group(&group, "a/b", &big).unwrap();
+    serde_hdf5::to_group(&group, "none", &Some(None::<u8>)).unwrap();
+    assert_eq!(serde_hdf5::to_group(&group, "best", &1).unwrap_err().path(), "/runs/best");
+    assert_eq!(serde_hdf5::from_group::<Model>(&group, "best").unwrap(), model());
+    assert_eq!(serde_hdf5::from_group::<Vec<f64>>(&group, "a/b").unwrap(), big);
+    assert_eq!(serde_hdf5::from_group::<Option<Option<u8>>>(&group, "none").unwrap(), Some(None));
+    assert_eq!(serde_hdf5::from_group::<Vec<Layer>>(&group.group("best").unwrap(), "layers").unwrap(), model().layers);
+    drop(group);
+    file.close().unwrap();
+    scratch.check(r#"assert not f.attrs and f["runs/best"].attrs["$filetype"] == "serde-hdf5/1""#);
+    assert_eq!(serde_hdf5::Archive::open(&scratch).unwrap().get::<Model>("runs/best").unwrap(), model());
+}
+
+#[test]
+fn sparse_vectors_check_their_indices() {
+    for (indices, values) in [(vec![1, 1], 2), (vec![2, 1], 2), (vec![3], 1), (vec![0], 2)] {
+        assert!(SparseVector::new(3, indices, vec![0.0; values]).is_err());
+    }
+    assert!(serde_json::from_str::<SparseVector<f32>>(r#"{"dim": 1, "indices": [1], "values": [0]}"#).is_err());
+}
+
+#[test]
+fn compression_is_read_by_h5py_and_does_not_depend_on_threads() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let tensor = Tensor::new([3, 700, 501], (0..3 * 700 * 501).map(|_| rng.u16(..999)).collect()).unwrap();
+    let sum: u64 = tensor.as_slice::<u16>().unwrap().iter().map(|&n| u64::from(n)).sum();
+    for (compression, filter) in [(Compression::Gzip(4), 1), (Compression::Zstd(3), 32015)].into_iter().take(1 + usize::from(cfg!(feature = "zstd"))) {
+        let options = Options::new().compression(compression);
+        let file = Scratch::saved_with(&options.clone().threads(3), &tensor);
+        assert!(std::fs::read(&file).unwrap() == options.threads(1).to_vec(&tensor).unwrap());
+        assert!(file.size() < tensor.as_bytes().len() as u64 * 3 / 4 && file.load::<Tensor>() == tensor);
+        file.check(&format!("import hdf5plugin; d = f['value']; assert d.shuffle and d.id.get_create_plist().get_filter(1)[0] == {filter} and d[:].sum() == {sum}"));
+    }
+}
+
+#[test]
+fn progress_counts_bytes_and_can_cancel() {
+    use std::ops::ControlFlow;
+    use std::sync::{Arc, Mutex};
+    let (file, big) = (Scratch::saved(&1), vec![7u8; 40 << 20]);
+    let cancelling = Options::new().progress(|done| if done > 10 << 20 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) });
+    assert_eq!(cancelling.to_file(&file, &big).unwrap_err().kind(), ErrorKind::Cancelled);
+    assert_eq!((file.load::<i32>(), std::fs::read_dir(&file.folder).unwrap().count()), (1, 1));
+
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let record = seen.clone();
+    let watching = Options::new().sync(false).progress(move |done| {
+        record.lock().unwrap().push(done);
+        ControlFlow::Continue(())
+    });
+    let steps = || std::mem::take(&mut *seen.lock().unwrap());
+    watching.to_file(&file, &big).unwrap();
+    let saving = steps();
+    watching.from_file::<Vec<u8>>(&file).unwrap();
+    for steps in [saving, steps()] {
+        assert!(steps.len() > 3 && steps.is_sorted() && steps.last() == Some(&(40 << 20)));
+    }
+    assert_eq!(cancelling.from_file::<Vec<u8>>(&file).unwrap_err().kind(), ErrorKind::Cancelled);
+}

@@ -1,0 +1,183 @@
+//! Shogun's files, read and written.
+#![cfg(feature = "shogun")]
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_hdf5::shogun::{self, Era};
+use serde_hdf5::{Archive, ErrorKind, Matrix, Options, SparseVector, Value};
+use serde_json::{Value as Json, json};
+
+use crate::python::{self, Scratch};
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/shogun").join(name)
+}
+
+#[test]
+fn parameters_load_into_plain_types() {
+    let archive = Archive::open(fixture("v6_1_4_primitives.h5")).unwrap();
+    let matrix: Matrix<f64> = archive.get("matrix_float64").unwrap();
+    let on_disk = python::run(&fixture("v6_1_4_primitives.h5"), r#"print(h5py.File(path)["matrix_float64"][:].T.tolist())"#);
+    assert_eq!(json!([matrix.row(0), matrix.row(1)]), on_disk.parse::<Json>().unwrap());
+    assert!(archive.get::<Vec<bool>>("vector_bool").unwrap().contains(&true));
+
+    #[derive(Deserialize)]
+    struct Features {
+        sparse_feature_matrix: Vec<SparseVector<f64>>,
+    }
+    let rows = serde_hdf5::from_file::<Features>(fixture("v0_10_0_sparse_features.h5")).unwrap().sparse_feature_matrix;
+    assert!(rows.len() == 12 && rows.iter().all(|row| row.dim() == 8 && !row.values().is_empty()));
+}
+
+#[test]
+fn the_instance_name_selects_a_variant_or_a_registered_type() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    enum Kernel {
+        Linear,
+        GaussianKernel { width: f64 },
+    }
+    #[serde_hdf5::object]
+    trait Features: std::fmt::Debug {}
+    #[derive(Debug, Serialize, Deserialize)]
+    struct DenseFeatures<T> {
+        feature_matrix: Matrix<T>,
+    }
+    #[serde_hdf5::object(instances(DenseFeatures<f32>, DenseFeatures<f64>))]
+    impl<T: std::fmt::Debug> Features for DenseFeatures<T> {}
+
+    let archive = Archive::open(fixture("v3_2_0_libsvm_gaussian.h5")).unwrap();
+    assert_eq!(archive.get::<Kernel>("kernel").unwrap(), Kernel::GaussianKernel { width: archive.get("kernel/width").unwrap() });
+    let features: Box<dyn Features> = archive.get("kernel/lhs").unwrap();
+    assert!(features.add_the_attribute_serde_hdf5_object_to_this_impl().ends_with("DenseFeatures<f64>"));
+    assert!(archive.get::<Option<Box<dyn Features>>>("kernel/rhs").unwrap().is_none());
+}
+
+#[test]
+fn data_that_was_never_written_is_not_zeros() {
+    let path = fixture("v6_1_4_strings_last_empty.h5");
+    let error = Archive::open(&path).unwrap().get::<Vec<String>>("vector").unwrap_err();
+    assert!(error.path() == "/vector" && error.to_string().contains("never wrote them"));
+    assert_eq!(Archive::open(&path).unwrap().get::<i32>("after").unwrap(), 42);
+    assert_eq!(Options::new().unwritten_as_zeros(true).open(&path).unwrap().get::<Vec<String>>("vector").unwrap(), ["", "", ""]);
+}
+
+#[test]
+fn a_struct_is_written_as_shoguns_reader_wants_it() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    enum Class {
+        Node { id: i32 },
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Bag {
+        flag: bool,
+        matrix: Matrix<f32>,
+        words: Vec<String>,
+        num_features: i32,
+        rows: Vec<SparseVector<f64>>,
+        children: Vec<Option<Class>>,
+    }
+    let rows = vec![SparseVector::new(4, vec![3], vec![0.5]).unwrap(), SparseVector::new(4, vec![], vec![]).unwrap()];
+    let matrix = Matrix::new(2, 3, vec![1., 2., 3., 4., 5., 6.]).unwrap();
+    let bag = Bag { flag: true, matrix, words: vec!["a\0b".into(), String::new()], num_features: 4, rows, children: vec![Some(Class::Node { id: 1 }), None] };
+    for (era, members) in [(Era::Old, r#"("vec_index", "features_ptr")"#), (Era::New, r#"("features_ptr",)"#)] {
+        let file = Scratch::new();
+        shogun::to_file(&file, &bag, era).unwrap();
+        file.check(&format!(
+            r#"
+            name = f.attrs.get_id("filetype").get_type()
+            assert (name.get_size(), name.get_strpad(), name.get_cset()) == (37, h5py.h5t.STR_NULLTERM, h5py.h5t.CSET_ASCII)
+            assert f["flag"].dtype == "u1" and f["flag"].shape == () and f["matrix"][:].tolist() == [[1, 4], [2, 5], [3, 6]]
+            assert h5py.check_vlen_dtype(f["words"].dtype) == "i1" and f["words"][0].tobytes() == b"a\0b"
+            table = f["rows"].id.get_type()
+            assert f["rows"].dtype.names == {members} and table.get_size() == 12 and table.get_member_offset(table.get_nmembers() - 1) == 4
+            entry = f[f["rows"][0]["features_ptr"]]
+            assert entry == f["$rows/y0"] and entry.dtype.itemsize == 16 and entry[0].tolist() == (3, 0.5) and f["$rows/y1"].shape == (0,)
+            assert f["children"].attrs["length_y"].dtype == "i4" and f["children/y0"].attrs["instance_name"] == b"Node"
+            assert set(f["children/y1"].attrs) == {{"is_sgserializable", "is_null"}} and "is_sparse" in f["$rows"].attrs
+            "#
+        ));
+        assert_eq!(file.load::<Bag>(), bag);
+    }
+}
+
+#[test]
+fn what_shogun_cannot_hold_is_named() {
+    let values = [1i128.into(), serde_hdf5::Tensor::new([1, 1, 1], vec![1u8]).unwrap().into(), Value::Unit, serde_hdf5::to_value(&json!({"a": 1})).unwrap()];
+    for value in values {
+        let file = Scratch::new();
+        let error = shogun::to_file(&file, &BTreeMap::from([("field", value)]), Era::New).unwrap_err();
+        assert!((error.kind(), error.path()) == (ErrorKind::Unsupported, "/field") && !file.path.exists(), "{error}");
+    }
+}
+
+/// A number, or nested lists of them, as the fixtures' JSON has it.
+fn number(value: &Value, expected: &Json) -> bool {
+    let float = || serde_hdf5::from_value::<f64>(value).unwrap();
+    match (value, expected) {
+        (Value::Tensor(long), Json::Object(expected)) => long.as_bytes()[..10].iter().map(|byte| format!("{byte:02x}")).collect::<String>() == expected["x87_le_hex"],
+        (_, Json::Bool(expected)) => serde_hdf5::from_value::<bool>(value).unwrap() == *expected,
+        (_, Json::String(special)) => float().to_string() == special.replace("Infinity", "inf"),
+        (Value::F32(_) | Value::F64(_), _) => float().to_bits() == expected.as_f64().unwrap().to_bits(),
+        _ => serde_hdf5::from_value::<i128>(value).unwrap().to_string() == expected.to_string(),
+    }
+}
+
+fn agrees(archive: &Archive, path: &str, ty: &str, expected: &Json) {
+    let below = |name: &dyn std::fmt::Display| format!("{path}/{name}");
+    let each = |inner: &str, items: &Json| {
+        let items = items.as_array().unwrap();
+        let len = archive.entry(path).unwrap().members().unwrap().len();
+        assert!(len == items.len() || len == 0 && items.iter().all(|row| *row == json!([])), "{archive:?} {path}");
+        items.iter().take(len).enumerate().for_each(|(index, item)| agrees(archive, &below(&index), inner, item));
+    };
+    let holds = match ty.strip_suffix('>').and_then(|ty| ty.trim_start_matches("SG").split_once('<')) {
+        Some(("Matrix", inner)) => return each(&format!("Vector<{inner}>"), expected),
+        Some(("String", "char")) => archive.get::<serde_bytes::ByteBuf>(path).unwrap().iter().map(|&byte| char::from(byte)).eq(expected.as_str().unwrap().chars()),
+        Some(("Vector" | "String", inner)) => return each(inner, expected),
+        Some(("Sparse", inner)) => return each(&format!("Entry<{inner}>"), &expected["entries"]),
+        Some((_, inner)) => return ["feat_index", "entry"].iter().zip(["int32", inner]).enumerate().for_each(|(n, (name, ty))| agrees(archive, &below(name), ty, &expected[n])),
+        None if ty != "SGSerializable*" => number(&archive.get(path).unwrap(), expected),
+        None if expected.is_null() => archive.get::<Value>(path).unwrap() == Value::None,
+        None => {
+            let (entry, parameters) = (archive.entry(path).unwrap(), expected["params"].as_object().unwrap());
+            for (name, parameter) in parameters {
+                let is_table = parameter["type"].as_str().unwrap().contains("Sparse<");
+                let empty_rows = (is_table && parameter["null_buffer"] == true).then(|| json!([{"entries": []}, {"entries": []}]));
+                let value = empty_rows.as_ref().or(parameter.get("stored_value")).unwrap_or(&parameter["value"]);
+                agrees(archive, &below(name), parameter["type"].as_str().unwrap(), value);
+            }
+            let generic = expected["generic"].as_str().map_or(String::new(), |generic| format!("<{generic}>"));
+            entry.members().unwrap().len() == parameters.len() && (path.is_empty() || entry.type_name() == Some(&format!("{}{generic}", expected["class"].as_str().unwrap())))
+        }
+    };
+    assert!(holds, "{archive:?} {path}: {:?} is not {expected}", archive.get::<Value>(path));
+}
+
+#[test]
+#[ignore = "needs ../shared; .ci/run runs it"]
+fn shared_fixtures_give_their_values_and_are_written_again() {
+    let (folder, copies) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/fixtures/shogun"), Scratch::new());
+    let mut pairs = Vec::new();
+    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "h5") {
+        let (name, expected) = (path.file_name().unwrap().to_str().unwrap(), std::fs::read_to_string(path.with_extension("json")).unwrap().parse::<Json>().unwrap());
+        let loses_data = ["last_empty", "null_buffer", "2x4", "sparse_scalar"].iter().any(|fault| name.contains(fault));
+        assert_eq!(serde_hdf5::from_file::<Value>(&path).err().map(|error| error.to_string().contains("never wrote")), loses_data.then_some(true), "{name}");
+        let archive = Options::new().unwritten_as_zeros(true).open(&path).unwrap();
+        if expected["shogun_save_ok"] == false {
+            agrees(&archive, "before", "int32", &expected["object"]["params"]["before"]["value"]);
+            assert_eq!(archive.entry("after").unwrap_err().kind(), ErrorKind::NotFound);
+            continue;
+        }
+        agrees(&archive, "", "SGSerializable*", &expected["object"]);
+        // Through our own format too, which must lose nothing of it.
+        let value: Value = Scratch::saved(&archive.get::<Value>("").unwrap()).load();
+        let copy = copies.folder.path().join(name);
+        shogun::to_file(&copy, &value, if name.starts_with("v0_") { Era::Old } else { Era::New }).unwrap();
+        pairs.push((path, copy));
+    }
+    assert!(pairs.len() >= 40);
+    std::fs::write(&copies, serde_json::to_vec(&pairs).unwrap()).unwrap();
+    print!("{}", python::run(&copies.path, "import compare_shogun; compare_shogun.compare(path)"));
+}
