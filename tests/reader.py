@@ -28,6 +28,14 @@ Attribute = namedtuple("Attribute", "data dtype")
 ABSENT = object()
 
 
+class Elements(list):
+    """A sequence that keeps its dataset's type, which an array without elements has no other way to learn."""
+
+    def __init__(self, items, dtype):
+        super().__init__(items)
+        self.dtype = dtype
+
+
 def load(path, at="/"):
     """Returns a file's value, or the one stored `at` an object of another tool's file."""
     with h5py.File(path, "r") as file:
@@ -83,7 +91,7 @@ def members(group, in_columns=False):
 
 
 def some(value):
-    return Some(value) if value is None or isinstance(value, Some) or (type(value) is tuple) else value
+    return Some(value) if value is None or type(value) in (tuple, Some) else value
 
 
 def element(item, dtype):
@@ -106,7 +114,9 @@ def plain(data, dtype):
     if isinstance(data, h5py.Empty):
         (name,) = h5py.check_enum_dtype(dtype)
         return {"none": None, "unit": ()}[name]
-    return [plain(item, dtype) for item in data] if isinstance(data, np.ndarray) else element(data, dtype)
+    if isinstance(data, np.ndarray):
+        return Elements((plain(item, dtype) for item in data), dtype)
+    return element(data, dtype)
 
 
 def formed(value, form):
@@ -117,7 +127,7 @@ def formed(value, form):
         return bytes(value) if form == "bytes" else bytes(value).decode()
     if form == "row":
         return Row(int(value))
-    return np.array(value["data"]).reshape(value["shape"])
+    return np.array(value["data"], getattr(value["data"], "dtype", None)).reshape(value["shape"])
 
 
 def marking(node):
@@ -239,7 +249,8 @@ class Reader:
             require(len(offsets) == count + 1 and offsets[0] == 0 and offsets == sorted(offsets), group, "bad offsets")
             if kind == "list":
                 items = self.member(group, "items", found, offsets[-1])
-                return [items[a:b] for a, b in pairwise(offsets)]
+                dtype = getattr(found["items"], "dtype", None)
+                return [Elements(items[a:b], dtype) for a, b in pairwise(offsets)]
             entries = list(zip(*(self.member(group, name, found, offsets[-1]) for name in ("keys", "values"))))
             return [Map(entries[a:b]) for a, b in pairwise(offsets)]
         if kind in ("enum", "mixed"):
