@@ -125,6 +125,8 @@ def formed(value, form):
         return value
     if form in ("bytes", "text"):
         return bytes(value) if form == "bytes" else bytes(value).decode()
+    if form == "tuple":
+        return list(value.values()) if isinstance(value, dict) else [formed(item, form) for item in value]
     if form == "row":
         return Row(int(value))
     return np.array(value["data"], getattr(value["data"], "dtype", None)).reshape(value["shape"])
@@ -184,7 +186,7 @@ class Reader:
             return SparseVector(int(dim), entries["index"], entries["value"])
         if form == "shared":
             return self.lone(self.file[data])
-        if form in (None, "bytes", "text", "link", "row"):
+        if form in (None, "bytes", "text", "link", "tuple", "row"):
             return formed(plain(data, dataset.dtype), form)
         return np.asarray(data)
 
