@@ -2,11 +2,14 @@
 
 mod arbitrary;
 mod archive;
-mod foreign;
-mod reflect;
-mod shogun;
 mod columns;
+mod dgl;
 mod faults;
+mod foreign;
 mod model;
 mod property;
 mod python;
+mod recordio;
+mod reflect;
+mod shogun;
+mod systemds;

@@ -126,7 +126,9 @@ fn ids(array: &Tensor, name: &str, ty: ElementType, limit: usize) -> Result<Vec<
         (own @ (ElementType::I32 | ElementType::I64), [_]) if own != ty => {
             Err(Error::mismatch(format_args!("{ty} like the graph's other ids"), found()))
         }
-        (ElementType::I32, [_]) => array.as_slice::<i32>()?.iter().map(|&id| id.into()).enumerate().map(check).collect(),
+        (ElementType::I32, [_]) => {
+            array.as_slice::<i32>()?.iter().map(|&id| id.into()).enumerate().map(check).collect()
+        }
         (ElementType::I64, [_]) => array.as_slice::<i64>()?.iter().copied().enumerate().map(check).collect(),
         _ => Err(Error::mismatch("a 1-D array of i32 or i64", found())),
     };

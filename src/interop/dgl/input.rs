@@ -66,7 +66,10 @@ impl Input {
     pub(super) fn afford(&self, count: u64, size: u64, what: &str) -> Result<usize> {
         let (needed, left) = (u128::from(count) * u128::from(size), self.remaining());
         if needed > left.into() {
-            return Err(damage(self.offset, format_args!("expected {needed} bytes for {what}, and only {left} remain")));
+            return Err(damage(
+                self.offset,
+                format_args!("expected {needed} bytes for {what}, and only {left} remain"),
+            ));
         }
         Ok(count as usize)
     }
@@ -131,7 +134,10 @@ impl Input {
         let lanes = u16::from_le_bytes(lanes);
         let known = wire::ELEMENTS.iter().find(|(ty, own)| (*own, ty.size() * 8, 1) == (class, bits.into(), lanes));
         let Some(&(ty, _)) = known else {
-            return Err(at(start, error!(Unsupported, "no element type has class {class}, {bits} bits, {lanes} lanes")));
+            return Err(at(
+                start,
+                error!(Unsupported, "no element type has class {class}, {bits} bits, {lanes} lanes"),
+            ));
         };
         let (start, rank) = (self.offset, self.afford(rank.into(), 8, "a shape")?);
         let shape = (0..rank).map(|_| self.size("the length of an axis")).collect::<Result<Vec<_>>>()?;

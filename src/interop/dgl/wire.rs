@@ -30,7 +30,20 @@ pub(super) fn bit(format: Format) -> u64 {
 /// Each element type that DGL has, with the number of its class.
 pub(super) const ELEMENTS: [(ElementType, u8); 12] = {
     use ElementType::*;
-    [(I8, 0), (I16, 0), (I32, 0), (I64, 0), (U8, 1), (U16, 1), (U32, 1), (U64, 1), (F16, 2), (F32, 2), (F64, 2), (Bf16, 4)]
+    [
+        (I8, 0),
+        (I16, 0),
+        (I32, 0),
+        (I64, 0),
+        (U8, 1),
+        (U16, 1),
+        (U32, 1),
+        (U64, 1),
+        (F16, 2),
+        (F32, 2),
+        (F64, 2),
+        (Bf16, 4),
+    ]
 };
 
 /// The size of the list of the graphs' offsets, which is stored before and after that list.

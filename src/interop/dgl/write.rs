@@ -90,7 +90,9 @@ impl Output {
         let rank = i32::try_from(shape.len()).ok().filter(|_| shape.iter().all(|&len| i64::try_from(len).is_ok()));
         let rank = rank.ok_or_else(|| error!(Range, "the tensor's shape is too large for DGL"))?;
         self.words([wire::TENSOR, 0])?;
-        self.bytes([wire::CPU.to_le_bytes(), [0; 4], rank.to_le_bytes(), [class, ty.size() as u8 * 8, 1, 0]].as_flattened())?;
+        self.bytes(
+            [wire::CPU.to_le_bytes(), [0; 4], rank.to_le_bytes(), [class, ty.size() as u8 * 8, 1, 0]].as_flattened(),
+        )?;
         self.words(shape.iter().chain([&tensor.as_bytes().len()]).map(|&len| len as u64))?;
         self.bytes(tensor.as_bytes())
     }
@@ -153,7 +155,13 @@ impl Output {
         Ok(())
     }
 
-    fn matrix(&mut self, magic: u64, (rows, cols): Pair, arrays: [&Tensor; 2], edge_ids: Option<&Tensor>) -> Result<()> {
+    fn matrix(
+        &mut self,
+        magic: u64,
+        (rows, cols): Pair,
+        arrays: [&Tensor; 2],
+        edge_ids: Option<&Tensor>,
+    ) -> Result<()> {
         self.words([magic, cols as u64, rows as u64])?;
         arrays.into_iter().chain([edge_ids.unwrap_or(&id_array([]))]).try_for_each(|array| self.tensor(array))
     }

@@ -88,7 +88,12 @@ pub fn to_hdf5(
 ///
 /// If the file has no `keys`, the index numbers the records from 0. Neither old file is replaced
 /// before both new ones are whole.
-pub fn from_hdf5(hdf5: impl AsRef<Path>, rec: impl AsRef<Path>, index: Option<&Path>, options: &Options) -> Result<u64> {
+pub fn from_hdf5(
+    hdf5: impl AsRef<Path>,
+    rec: impl AsRef<Path>,
+    index: Option<&Path>,
+    options: &Options,
+) -> Result<u64> {
     let (hdf5, rec) = (hdf5.as_ref(), rec.as_ref());
     check_distinct(rec, index, hdf5)?;
     let archive = options.open(hdf5)?;
@@ -105,7 +110,9 @@ pub fn from_hdf5(hdf5: impl AsRef<Path>, rec: impl AsRef<Path>, index: Option<&P
     };
     match content {
         Content::Image => records.iter()?.try_for_each(|record| list(writer.write_image(&record?)?))?,
-        Content::Raw => records.iter::<RawRecord>()?.try_for_each(|record| list(writer.write_raw(&record?.payload)?))?,
+        Content::Raw => {
+            records.iter::<RawRecord>()?.try_for_each(|record| list(writer.write_raw(&record?.payload)?))?
+        }
     }
     let mut outputs: Vec<_> = [writer.0].into_iter().chain(index.map(|(index, _)| index.0)).collect();
     outputs.iter_mut().try_for_each(|output| output.flush(options.sync))?;
@@ -118,7 +125,9 @@ fn check_distinct(rec: &Path, index: Option<&Path>, hdf5: &Path) -> Result<()> {
     let real = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into());
     let paths: Vec<_> = [rec, hdf5].into_iter().chain(index).map(real).collect();
     match paths.iter().enumerate().find(|(position, path)| paths[..*position].contains(path)) {
-        Some((_, path)) => Err(error!(Invalid, "the records, the index and the HDF5 file need a path each").in_file(path)),
+        Some((_, path)) => {
+            Err(error!(Invalid, "the records, the index and the HDF5 file need a path each").in_file(path))
+        }
         None => Ok(()),
     }
 }

@@ -1,0 +1,78 @@
+#![cfg(feature = "systemds")]
+//! SystemDS's matrices, against ones that SystemDS wrote.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use serde_hdf5::{Archive, ErrorKind, Matrix, systemds};
+use serde_json::Value;
+
+use crate::python::Scratch;
+
+/// Loads a file of SystemDS, and checks that we write the same bytes but for the time.
+fn rewritten(path: &Path, name: &str) -> Matrix<f64> {
+    let (scratch, matrix) = (Scratch::new(), Archive::open(path).unwrap().get(name).unwrap());
+    systemds::write(&scratch, name, &matrix).unwrap();
+    let mut expected = fs::read(path).unwrap();
+    expected[956..960].fill(0);
+    assert!(fs::read(&scratch).unwrap() == expected, "{path:?}");
+    matrix
+}
+
+#[test]
+fn written_bytes_are_systemds_own() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/systemds/dense_4x3.h5");
+    assert_eq!(rewritten(&path, "X").row(2), [7.0, -8.25, 9.0]);
+    assert_eq!(serde_hdf5::from_file::<BTreeMap<String, Matrix<f64>>>(&path).unwrap()["X"].rows(), 4);
+}
+
+#[test]
+fn h5py_reads_streamed_and_empty_matrices() {
+    let scratch = Scratch::new();
+    let mut writer = systemds::Writer::create(&scratch, &"n".repeat(63), 2, 2).unwrap();
+    [&[1.0][..], &[2.0, 3.0, 4.0]].into_iter().for_each(|values| writer.write(values).unwrap());
+    writer.finish().unwrap();
+    assert_eq!(scratch.check("print(f['n' * 63][:].tolist())").trim(), "[[1.0, 2.0], [3.0, 4.0]]");
+    systemds::write(&scratch, "X", &Matrix::new(0, 3, vec![]).unwrap()).unwrap();
+    assert_eq!(scratch.check("print(f['X'][:].shape)").trim(), "(0, 3)");
+}
+
+#[test]
+fn bad_names_sizes_and_counts_leave_no_file() {
+    let scratch = Scratch::new();
+    let create = |name: &str, rows| systemds::Writer::create(&scratch, name, rows, 1);
+    for name in ["", ".", "a/b", "é", &"n".repeat(64)] {
+        assert_eq!(create(name, 1).unwrap_err().kind(), ErrorKind::Invalid);
+    }
+    assert_eq!(create("X", 1 << 31).unwrap_err().kind(), ErrorKind::Range);
+    assert_eq!(create("X", 1).unwrap().write(&[1.0, 2.0]).unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!(create("X", 1).unwrap().finish().unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!(fs::read_dir(&scratch.folder).unwrap().count(), 0);
+}
+
+#[test]
+#[ignore = "needs ../shared; .ci/run runs it"]
+fn shared_fixtures_give_their_values_and_are_written_alike() {
+    let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/fixtures/systemds")).unwrap();
+    let paths = folder.map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "h5");
+    let paths: Vec<_> = paths.collect();
+    assert!(paths.len() >= 7);
+    for path in paths {
+        let expected: Value = serde_json::from_slice(&fs::read(path.with_extension("json")).unwrap()).unwrap();
+        let matrix = rewritten(&path, expected["dataset"].as_str().unwrap());
+        assert_eq!(serde_json::json!([matrix.rows(), matrix.cols()]), expected["shape"]);
+        let number = |value: &Value| value.as_f64().unwrap_or_else(|| value.as_str().unwrap().parse().unwrap());
+        let values = match expected["values"].as_array() {
+            Some(values) => values.iter().map(number).collect(),
+            None => {
+                let mut values = vec![0.0; matrix.as_slice().len()];
+                for entry in expected["nonzeros_row_col_value"].as_array().unwrap() {
+                    values[number(&entry[0]) as usize * matrix.cols() + number(&entry[1]) as usize] = number(&entry[2]);
+                }
+                values
+            }
+        };
+        assert_eq!(format!("{:?}", matrix.as_slice()), format!("{values:?}"), "{path:?}");
+    }
+}
