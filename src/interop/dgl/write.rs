@@ -140,7 +140,7 @@ impl Output {
         ])?;
         let (types, schema) = if one_type { (1, [(0, 0)]) } else { (2, [(0, 1)]) };
         if let Some(coo) = coo {
-            // DGL takes the position of a COO entry for its edge id, whatever the file says.
+            // DGL saves its own COO entries in the order of their ids, so that is the form it is sure to read.
             let coo = coo.by_position((sources, destinations))?;
             self.type_graph(types, &schema)?;
             self.matrix(wire::COO, (sources, destinations), [&coo.sources, &coo.destinations], None)?;

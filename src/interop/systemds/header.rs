@@ -60,7 +60,7 @@ pub(super) fn bytes(name: &str, rows: usize, cols: usize) -> Result<Vec<u8>> {
     }
     let (size, heap_size) = (rows * cols * 8, DATASET - NAMES);
     let free = NAME + (name.len() as u64 + 1).next_multiple_of(8);
-    // libhdf5 takes an address with no bytes behind it for damage.
+    // An empty dataset has no storage, as in the files of libhdf5.
     let values = if size == 0 { UNDEFINED } else { VALUES };
 
     let mut header = Header(Vec::new());
