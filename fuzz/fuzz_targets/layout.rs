@@ -144,4 +144,7 @@ fn run(u: &mut Unstructured) -> Result<()> {
     Ok(())
 }
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = run(&mut Unstructured::new(bytes)));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    // An error only means that the input ran out.
+    _ = run(&mut Unstructured::new(bytes));
+});
