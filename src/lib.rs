@@ -7,6 +7,7 @@ mod archive;
 mod array;
 mod cast;
 mod de;
+mod depth;
 mod element;
 mod error;
 mod file;

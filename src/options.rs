@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use crate::depth::Depth;
 use crate::format::names;
 use crate::h5::{Access, Compression, ExternalFiles, Limits, Progress};
 
@@ -27,7 +28,7 @@ pub struct Options {
     pub(crate) seal: Option<bool>,
     pub(crate) compression: Compression,
     pub(crate) descriptions: bool,
-    pub(crate) max_depth: u32,
+    max_depth: u32,
     pub(crate) unwritten_as_zeros: bool,
     layouts: Vec<(Vec<String>, Layout)>,
     limits: Limits,
@@ -160,7 +161,7 @@ impl Options {
 
     /// How deep structs, sequences, maps and enums may nest, on save and on load (default: 256).
     ///
-    /// The default fits a 2 MiB stack; a higher limit needs a larger one.
+    /// The default fits a 2 MiB stack; a limit in the thousands needs a larger one.
     pub fn max_depth(self, max_depth: u32) -> Self {
         Self { max_depth, ..self }
     }
@@ -181,6 +182,10 @@ impl Options {
         Self { unwritten_as_zeros, ..self }
     }
 
+    pub(crate) fn depth(&self) -> Depth {
+        Depth::new(self.max_depth)
+    }
+
     /// A fresh account for one save or load.
     pub(crate) fn access(&self) -> Arc<Access> {
         let Self { limits, external, plugins, threads, .. } = *self;
@@ -194,9 +199,11 @@ impl Options {
         })
     }
 
-    pub(crate) fn has_layouts(&self) -> bool { !self.layouts.is_empty() }
+    pub(crate) fn has_layouts(&self) -> bool {
+        !self.layouts.is_empty()
+    }
 
-/// The layout among `choices` that the last matching rule asks for.
+    /// The layout among `choices` that the last matching rule asks for.
     pub(crate) fn layout_at(&self, path: &str, choices: &[Layout]) -> Option<Layout> {
         fn matches(pattern: &[String], path: &str) -> bool {
             let (name, rest) = path.split_once('/').unwrap_or((path, ""));
@@ -227,33 +234,4 @@ impl fmt::Debug for Options {
             .field("external_files", &self.external)
             .finish_non_exhaustive()
     }
-}
-
-/// How much deeper a value may nest. Saving and loading count alike, so what saves also loads.
-#[derive(Clone, Copy)]
-pub(crate) struct Depth {
-    containers: u32,
-    /// Options, newtypes and the like, which can recurse without a container.
-    wrappers: u32,
-}
-
-impl Depth {
-    pub(crate) fn new(options: &Options) -> Self {
-        Self { containers: options.max_depth, wrappers: options.max_depth.saturating_mul(3).max(16) }
-    }
-
-    #[inline]
-    pub(crate) fn container(self) -> crate::Result<Self> {
-        Ok(Self { containers: self.containers.checked_sub(1).ok_or_else(too_deep)?, ..self })
-    }
-
-    #[inline]
-    pub(crate) fn wrapper(self) -> crate::Result<Self> {
-        Ok(Self { wrappers: self.wrappers.checked_sub(1).ok_or_else(too_deep)?, ..self })
-    }
-}
-
-#[cold]
-fn too_deep() -> crate::Error {
-    crate::error::error!(Limit, "the value is nested too deep; `Options::max_depth` raises the limit")
 }

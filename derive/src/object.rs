@@ -258,6 +258,5 @@ fn on_impl(arguments: &Arguments, mut item: ItemImpl) -> syn::Result<TokenStream
     }
     item.generics.type_params_mut().for_each(|parameter| parameter.bounds.push(parse_quote!('static)));
     item.items.push(marker_method());
-    // `inventory` names targets that older compilers do not know.
-Ok(quote!(#item #[allow(unexpected_cfgs)] const _: () = { #(#registrations)* };))
+    Ok(quote!(#item #(#registrations)*))
 }

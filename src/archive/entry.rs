@@ -26,7 +26,7 @@ pub struct Entry<'a> {
     name: String,
     path: String,
     key: Option<At>,
-    depth: crate::options::Depth,
+    depth: crate::depth::Depth,
 }
 
 /// What an [`Entry`] is.
@@ -82,7 +82,7 @@ pub struct Storage {
 impl<'a> Entry<'a> {
     pub(super) fn root(archive: &'a Archive) -> Result<Self> {
         let (at, access) = archive.root().map_err(|error| error.in_file(&archive.path))?;
-        let depth = crate::options::Depth::new(&archive.options);
+        let depth = archive.options.depth();
         let root = Self {
             archive,
             access,
@@ -98,9 +98,9 @@ impl<'a> Entry<'a> {
 
     /// The same place with another value.
     fn moved(&self, at: At) -> Result<Self> {
-        let at = self.located(at.resolve())?;
+        let at = self.located(at.unambiguous().resolve())?;
         let (mut content, mut depth) = (at.clone(), self.depth);
-        while let Node::Marked(_, inner) | Node::Ambiguous(inner, _) = &*content.node {
+        while let Node::Marked(_, inner) = &*content.node {
             depth = self.located(depth.wrapper())?;
             content = self.located(content.beside(inner).resolve())?;
         }

@@ -6,10 +6,10 @@ use serde::de::{self, DeserializeSeed, IntoDeserializer, Visitor};
 
 use super::key::Key;
 use super::{Deserializer, Mode};
+use crate::depth::{Depth, with_debug_stack, with_stack};
 use crate::error::{Error, Result};
 use crate::format::names;
 use crate::node::{At, Field, Items, Node, Record, RecordKind};
-use crate::options::Depth;
 
 struct Elements {
     items: Items,
@@ -26,7 +26,7 @@ pub(super) fn visit_items<'de, V: Visitor<'de>>(
 ) -> Result<V::Value> {
     sequence.spend(&items)?;
     let mut elements = Elements { items, next: 0, depth: depth.container()? };
-    let value = visitor.visit_seq(&mut elements)?;
+    let value = with_debug_stack(|| visitor.visit_seq(&mut elements))?;
     if elements.next < elements.items.len {
         return Err(Error::mismatch(format_args!("{} elements", elements.next), elements.items.len));
     }
@@ -72,15 +72,17 @@ pub(super) fn visit_record<'de, V: Visitor<'de>>(
     depth: Depth,
     visitor: V,
 ) -> Result<V::Value> {
-    let open_early = !as_struct && record.kind == RecordKind::Group;
-    visitor.visit_map(Fields {
-        at,
-        fields: record.fields.iter(),
-        kind: record.kind,
-        open_early,
-        current: None,
-        opened: None,
-        depth: depth.container()?,
+    let (open_early, depth) = (!as_struct && record.kind == RecordKind::Group, depth.container()?);
+    with_debug_stack(|| {
+        visitor.visit_map(Fields {
+            at,
+            fields: record.fields.iter(),
+            kind: record.kind,
+            open_early,
+            current: None,
+            opened: None,
+            depth,
+        })
     })
 }
 
@@ -88,7 +90,7 @@ impl Fields<'_> {
     /// A named datatype is a member of its group, but not an entry of the map that the group is.
     #[cold]
     fn is_entry(&mut self, field: &Field) -> bool {
-        self.opened = self.at.beside(&field.node).resolve().ok();
+        self.opened = self.at.beside(&field.node).unambiguous().resolve().ok();
         !self
             .opened
             .as_ref()
@@ -162,7 +164,7 @@ pub(super) fn visit_entries<'de, V: Visitor<'de>>(
     depth: Depth,
     visitor: V,
 ) -> Result<V::Value> {
-    visitor.visit_map(Entries { keys, values, next: 0, depth: depth.container()? })
+    with_stack(|| visitor.visit_map(Entries { keys, values, next: 0, depth: depth.container()? }))
 }
 
 impl Entries {
@@ -214,7 +216,8 @@ pub(super) struct Variant {
 
 impl Variant {
     fn run<T>(self, load: impl FnOnce(Deserializer) -> Result<T>) -> Result<T> {
-        load(self.data).map_err(|error| if self.is_member { error.within(names::escape(&self.name)) } else { error })
+        with_debug_stack(|| load(self.data))
+            .map_err(|error| if self.is_member { error.within(names::escape(&self.name)) } else { error })
     }
 }
 

@@ -52,7 +52,7 @@ fn said_or_path(at: At) -> Result<Result<At, String>> {
     }
     match (at.clone().until(|mark| matches!(mark, Mark::Type(_) | Mark::Version(_))), &*at.node) {
         (Err(error), Node::Link(link)) if matches!(error.kind(), ErrorKind::Cycle | ErrorKind::NotFound) => {
-            (link.path)().map(Err)
+            (link.path)()?.map(Err).ok_or(error)
         }
         (found, _) => found.map(Ok),
     }

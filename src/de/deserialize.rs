@@ -69,14 +69,21 @@ impl Deserializer {
         let has_own_value = matches!(&*bare.node, Node::Record(record) if record.fields.iter().any(|field| &*field.name == names::OWN_VALUE));
         if fields.contains(&names::OWN_VALUE) && !has_own_value {
             let data = Field::new(names::OWN_VALUE, bare.node.clone());
-            let others = own
-                .iter()
-                .map(|field| Field { has: field.has.clone(), ..Field::new(field.name.clone(), field.node.clone()) });
-            return Ok(bare.beside(&Node::record(RecordKind::Presented, others.chain([data]))));
+
+            return Ok(bare.beside(&Node::record(RecordKind::Presented, own.iter().cloned().chain([data]))));
         }
         let sparse = at
             .marks()
             .find_map(|mark| if let Mark::Also(sparse) = mark { Some(At::new(sparse.clone(), 0)) } else { None });
+        if let Node::Record(record) = &*bare.node
+            && fields.iter().any(|field| field.starts_with(names::AS_LINK))
+        {
+            let chosen = |field: &Field| match (&*field.node, format!("{}{}", names::AS_LINK, field.name)) {
+                (Node::Ambiguous(link), name) if fields.contains(&&*name) => Field::new(name, link.clone()),
+                _ => field.clone(),
+            };
+            return Ok(bare.beside(&Node::record(record.kind, record.fields.iter().map(chosen))));
+        }
         if let Node::Record(_) | Node::Map(..) = *bare.node {
             return Ok(bare);
         }
@@ -227,7 +234,9 @@ impl<'de> de::Deserializer<'de> for Deserializer {
     #[inline(always)]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match Self::content(self.at)? {
-            Some(at) => visitor.visit_some(Self { at, depth: self.depth.wrapper()?, mode: self.mode }),
+            Some(at) => crate::depth::with_debug_stack(|| {
+                visitor.visit_some(Self { at, depth: self.depth.wrapper()?, mode: self.mode })
+            }),
             None => visitor.visit_none(),
         }
     }

@@ -6,10 +6,11 @@ mod deserialize;
 mod identity;
 mod key;
 
+use crate::depth::Depth;
 use crate::element::ElementType;
 use crate::error::Result;
 use crate::node::At;
-use crate::options::{Depth, Options};
+use crate::options::Options;
 
 /// The serde back end. [`from_group`](crate::from_group) makes one and uses it for you.
 ///
@@ -42,7 +43,7 @@ enum Mode {
 
 impl Deserializer {
     pub(crate) fn start(at: At, options: &Options) -> Self {
-        Self::at(at, Depth::new(options))
+        Self::at(at, options.depth())
     }
 
     #[inline(always)]

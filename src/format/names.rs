@@ -20,6 +20,10 @@ pub(crate) const STAGE: &str = "$stage";
 /// The field through which a struct takes a dataset's data, beside its attributes.
 pub(crate) const OWN_VALUE: &str = "$value";
 
+/// What a name starts with to mean the attribute, or the link, where a group has both.
+pub(crate) const AS_ATTRIBUTE: char = '@';
+pub(crate) const AS_LINK: char = '/';
+
 pub(crate) const VALUE: &str = "value";
 pub(crate) const KEYS: &str = "keys";
 pub(crate) const VALUES: &str = "values";

@@ -51,6 +51,7 @@ impl Object {
     /// Writes a new attribute; `shape` is `None` for a null dataspace.
     pub(crate) fn write_attribute(&self, name: &str, shape: Option<&[usize]>, data: &Data<'_>) -> Result<()> {
         let acpl = naming(name)?;
+        self.make_room(name.len() + data.datatype().description_bytes() + data.heap_bytes(), data.bytes.len())?;
         let (name, space) = (c_name(name)?, super::space::create(shape, false)?);
         let (datatype, bytes) = (data.datatype(), data.bytes_for(shape));
         // SAFETY: `bytes_for` has checked that the buffer fits the type and the shape.

@@ -11,13 +11,13 @@ pub(crate) struct Data<'a> {
     datatype: Datatype,
     pub(super) bytes: Cow<'a, [u8]>,
     /// What the pointers in `bytes` lead to.
-    _heap: Vec<u8>,
+    heap: Vec<u8>,
 }
 
 impl<'a> Data<'a> {
     pub(crate) fn new(datatype: Datatype, bytes: impl Into<Cow<'a, [u8]>>) -> Self {
         assert!(!datatype.is_variable());
-        Self { datatype, bytes: bytes.into(), _heap: Vec::new() }
+        Self { datatype, bytes: bytes.into(), heap: Vec::new() }
     }
 
     pub(crate) fn numbers(ty: ElementType, bytes: impl Into<Cow<'a, [u8]>>) -> Result<Self> {
@@ -37,7 +37,7 @@ impl<'a> Data<'a> {
         }
         let base = heap.as_ptr().expose_provenance();
         let pointers: Vec<u8> = starts.into_iter().flat_map(|start| (base + start).to_ne_bytes()).collect();
-        Ok(Self { datatype: Datatype::text()?, bytes: pointers.into(), _heap: heap })
+        Ok(Self { datatype: Datatype::text()?, bytes: pointers.into(), heap })
     }
 
     /// Variable-length sequences of a type of fixed size.
@@ -48,7 +48,7 @@ impl<'a> Data<'a> {
             [bytes.len() / item.size(), if bytes.is_empty() { 0 } else { bytes.as_ptr().expose_provenance() }]
         });
         let bytes: Vec<u8> = descriptors.flat_map(usize::to_ne_bytes).collect();
-        Ok(Self { datatype: Datatype::sequence(item)?, bytes: bytes.into(), _heap: Vec::new() })
+        Ok(Self { datatype: Datatype::sequence(item)?, bytes: bytes.into(), heap: Vec::new() })
     }
 
     pub(crate) fn datatype(&self) -> &Datatype {
@@ -58,6 +58,19 @@ impl<'a> Data<'a> {
     /// The elements of a type that has a fixed size.
     pub(crate) fn fixed_bytes(&self) -> Option<&[u8]> {
         (!self.datatype.is_variable()).then_some(&self.bytes)
+    }
+
+    /// The most that its variable-length parts take in the file's heap.
+    pub(super) fn heap_bytes(&self) -> usize {
+        let sequences = match self.datatype.ty() {
+            super::Type::Sequence(item) => self
+                .bytes
+                .chunks_exact(16)
+                .map(|part| bytemuck::pod_read_unaligned::<usize>(&part[..8]) * item.size())
+                .sum(),
+            _ => 0,
+        };
+        if self.datatype.is_variable() { self.heap.len() + sequences + 5 * self.bytes.len() } else { 0 }
     }
 
     pub(super) fn bytes_for(&self, shape: Option<&[usize]>) -> &[u8] {

@@ -59,7 +59,7 @@ pub(super) struct LinkInfo {
     order_is_valid: u8,
     order: i64,
     charset: c_int,
-    /// The length of a soft or external link's value.
+    /// The length of a soft or external link's value, or a hard link's address.
     pub size: usize,
     rest: u64,
 }

@@ -15,6 +15,7 @@ use hdf5_sys::h5p::*;
 
 use super::handle::{Id, c_name, fetch_name, h5, plist};
 use super::object::{Address, Object, track_order};
+use super::room::{self, Room};
 use super::{Access, plugin};
 use crate::error::{Error, Result, error};
 
@@ -41,6 +42,7 @@ pub(crate) struct File {
     pub(super) serial: u64,
     pub(super) others: Mutex<HashMap<PathBuf, Arc<File>>>,
     pub(super) paths: OnceLock<HashMap<Address, String>>,
+    pub(super) room: Mutex<Room>,
 }
 
 impl File {
@@ -58,11 +60,13 @@ impl File {
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
             others: Mutex::default(),
             paths: OnceLock::new(),
+            room: Mutex::default(),
         }))
     }
 
     /// Creates a file under a name that is not in use.
     pub(crate) fn create(path: &Path, user_block: bool) -> Result<Arc<Self>> {
+        room::check_size_limit(room::SLACK)?;
         let fapl = writing()?;
         // Nobody else knows the name, and a child process that inherited a lock would keep it.
         unlocked(&fapl)?;
@@ -127,16 +131,13 @@ impl File {
         self.raw.as_ref()
     }
 
-    pub(crate) fn flush(&self) -> Result<()> {
-        // SAFETY: the call takes no pointers.
-        unsafe { h5!(H5Fflush(self.id.0, H5F_scope_t::H5F_SCOPE_LOCAL)) }.map(drop)
-    }
-
     /// Writes what is buffered and closes the file, returning its descriptor.
     pub(crate) fn close(self: Arc<Self>) -> Result<Option<std::fs::File>> {
         // With an object still open, libhdf5 would report success and write nothing.
         let file = Arc::into_inner(self).ok_or_else(|| error!(Invalid, "an object of the file is still open"))?;
         file.id.close()?;
+        // Setting the length gives back the space that was claimed beyond it.
+        file.raw.as_ref().filter(|_| file.writable).map(|raw| raw.set_len(raw.metadata()?.len())).transpose()?;
         Ok(file.raw)
     }
 }

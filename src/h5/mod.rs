@@ -21,6 +21,7 @@ mod object;
 mod plugin;
 pub(crate) mod raw;
 mod region;
+mod room;
 mod space;
 mod virtuals;
 mod writer;

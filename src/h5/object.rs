@@ -134,6 +134,14 @@ impl Object {
         }
     }
 
+    /// The address that a hard link leads to, if there is one of this name.
+    pub(crate) fn link_address(&self, name: &str) -> Option<Address> {
+        let (name, mut info) = (c_name(name).ok()?, ffi::LinkInfo::default());
+        // SAFETY: `info` is as large as any version's record.
+        unsafe { h5!(ffi::H5Lget_info(self.id.0, name.as_ptr(), &mut info, H5P_DEFAULT)) }.ok()?;
+        (info.kind == H5L_type_t::H5L_TYPE_HARD as c_int).then_some(info.size as Address)
+    }
+
     /// Follows a path. `None` means that it, or a soft link on the way, leads nowhere.
     ///
     /// libhdf5 is given one hard link at a time, so that it never opens another file by itself.
@@ -206,6 +214,14 @@ impl Object {
         self.access.count_object().and_then(|()| self.dereference(address))
     }
 
+    /// The same for a reference of ours. The header of a deleted object stays in the file and would open.
+    pub(crate) fn referenced_and_linked(&self, address: Address, known_to_be_linked: bool) -> Result<Self> {
+        if !known_to_be_linked && self.path_of(address)?.is_none() {
+            bail!(Malformed, "a reference points to address {address}, where there is no object any more");
+        }
+        self.referenced(address)
+    }
+
     /// A shortest path to an object of this file. libhdf5 would search the file for each one.
     pub(crate) fn path_of(&self, address: Address) -> Result<Option<String>> {
         if self.file.paths.get().is_none() {
@@ -232,6 +248,7 @@ impl Object {
 
     pub(crate) fn create_group(&self, name: &str) -> Result<Self> {
         static ORDERED: OnceLock<Id> = OnceLock::new();
+        self.make_room(name.len(), 0)?;
         let gcpl = cached(&ORDERED, || plist(&H5P_GROUP_CREATE).and_then(|gcpl| track_order(&gcpl).map(|()| gcpl)))?;
         let (lcpl, name) = (naming(name)?, c_name(name)?);
         // SAFETY: the name outlives the call.
@@ -240,6 +257,7 @@ impl Object {
 
     /// Gives `target` a name, or one more, in this group.
     pub(crate) fn add_link(&self, name: &str, target: &Self) -> Result<()> {
+        self.make_room(name.len(), 0)?;
         let (lcpl, name) = (naming(name)?, c_name(name)?);
         // SAFETY: the name outlives the call.
         unsafe { h5!(H5Olink(target.id.0, self.id.0, name.as_ptr(), lcpl, H5P_DEFAULT)) }.map(drop)

@@ -37,17 +37,6 @@ pub(super) fn write(file: &File, mut offset: u64, bytes: &[u8], access: &Access)
     Ok(())
 }
 
-/// Claims disk space for a range that is about to be written, which makes the writing faster.
-pub(super) fn reserve(file: &File, offset: u64, len: usize) {
-    // SAFETY: the descriptor is open. A refusal shows again, as an error, when the range is written.
-    #[cfg(target_os = "linux")]
-    unsafe {
-        libc::fallocate(std::os::fd::AsRawFd::as_raw_fd(file), 0, offset as i64, len as i64);
-    }
-    #[cfg(not(target_os = "linux"))]
-    let _ = (file, offset, len);
-}
-
 /// Maps part of a file into memory.
 ///
 /// # Safety

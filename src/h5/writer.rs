@@ -26,6 +26,8 @@ const WORTH_COMPRESSING: usize = 4 << 10;
 const CHUNK_BYTES: usize = 1 << 20;
 /// An extendable dataset always allocates a whole chunk.
 const EXTENDABLE_CHUNK_BYTES: usize = 16 << 10;
+/// The most that a chunk adds to its dataset's index.
+const CHUNK_ENTRY: usize = 1024;
 /// How much is compressed at once.
 const BATCH_BYTES: usize = 8 << 20;
 
@@ -94,6 +96,9 @@ impl Object {
         storage: Storage<'_>,
     ) -> Result<Self> {
         let mut writer = self.create_dataset(Some(name), data.datatype(), shape, storage)?;
+        if data.heap_bytes() > 0 {
+            self.make_room(0, data.heap_bytes())?;
+        }
         writer.send(data.bytes_for(Some(shape)))?;
         writer.finish()
     }
@@ -118,13 +123,22 @@ impl Object {
             space::create(Some(shape), storage.extendable)?,
         );
         let dcpl = own_dcpl.as_ref().map_or_else(|| contiguous(bulk), |dcpl| Ok(dcpl.0))?;
-        let object = self.new_dataset(name, datatype, &space, dcpl)?;
+        // Compressed chunks claim their space one by one; others are padded, and have an index.
+        let padded = |chunk: &[usize]| {
+            shape
+                .iter()
+                .zip(chunk)
+                .map(|(len, chunk)| len.div_ceil(*chunk))
+                .product::<usize>()
+                .saturating_mul(chunk.iter().product::<usize>() * datatype.size() + CHUNK_ENTRY)
+        };
+        let data = if filter.is_some() { 0 } else { chunk.as_deref().map_or(bytes, padded) };
+        let object = self.new_dataset(name, datatype, &space, dcpl, data)?;
         let route = match (chunk.zip(filter), &self.file.raw) {
             (Some((chunk, filter)), _) => Route::Chunks(chunk, filter, Vec::new()),
-            (None, Some(file)) if bulk => {
+            (None, Some(_)) if bulk => {
                 // SAFETY: the call takes no pointers.
                 let offset = locked(|| unsafe { H5Dget_offset(object.id.0) });
-                raw::reserve(file, offset, bytes);
                 Route::Offset(offset)
             }
             _ => Route::Library,
@@ -134,10 +148,11 @@ impl Object {
 
     /// A dataset with a null dataspace, which has a type and no elements.
     pub(crate) fn create_null_dataset(&self, name: &str, datatype: &Datatype) -> Result<Self> {
-        self.new_dataset(Some(name), datatype, &space::create(None, false)?, contiguous(false)?)
+        self.new_dataset(Some(name), datatype, &space::create(None, false)?, contiguous(false)?, 0)
     }
 
-    fn new_dataset(&self, name: Option<&str>, datatype: &Datatype, space: &Id, dcpl: i64) -> Result<Self> {
+    fn new_dataset(&self, name: Option<&str>, datatype: &Datatype, space: &Id, dcpl: i64, data: usize) -> Result<Self> {
+        self.make_room(name.map_or(0, str::len) + datatype.description_bytes(), data)?;
         let (here, ty) = (self.id.0, datatype.id());
         // SAFETY: the name outlives the call.
         let id = unsafe {
@@ -292,6 +307,7 @@ impl Writer {
                 (packed, skipped) = (gather(band, source, &block), 0b11);
             }
             totals.1 += packed.len() as u64;
+            self.object.make_room(CHUNK_ENTRY, packed.len())?;
             // SAFETY: the corner has one entry for each axis, and the buffer comes with its length.
             unsafe {
                 h5!(H5Dwrite_chunk(
@@ -369,6 +385,16 @@ impl Dataset {
             filters.iter().try_for_each(|filter| super::plugin::require(filter, self.object.access.plugins))?;
         }
         let shape = &self.extent.shape;
+        // The rows may start and end in the middle of a band of chunks.
+        let padding = self.chunk().map_or(0, |chunk| {
+            chunk[0]
+                * shape[1..].iter().zip(&chunk[1..]).map(|(len, chunk)| len.next_multiple_of(*chunk)).product::<usize>()
+        });
+        let stored = |elements: usize| elements.saturating_mul(2 * self.datatype.size());
+        self.object.make_room(
+            CHUNK_ENTRY,
+            stored(2 * padding) + stored(data.bytes.len() / data.datatype().size()) + data.heap_bytes(),
+        )?;
         write_range(&self.object, data.datatype(), shape, row * shape[1..].iter().product::<usize>(), &data.bytes)
     }
 }

@@ -140,7 +140,7 @@ impl At {
                 Node::Link(link) => self.moved(&link.target, 0).resolve()?,
                 Node::Ambiguous(..) => bail!(
                     Mismatch,
-                    "this is ambiguous: the group has both an attribute and a member of this name; `Archive::get` reads the member, and the attribute as `@name`"
+                    "the group has both an attribute and a member of this name; rename the field to `@name` for the one or `/name` for the other"
                 ),
                 _ => return Ok(self),
             };

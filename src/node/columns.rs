@@ -143,13 +143,16 @@ impl Source {
             Some(GroupKind::Enum) => {
                 opened.object.access().spend(rows, size_of::<u32>())?;
                 let (codes, variants) = variants(&table.own(names::TAG, rows)?, rows)?;
-                let stored: HashMap<_, _> = members.into_iter().filter_map(|stored| Some((self.name_of(stored)?, stored))).collect();
-table.choice(codes, variants.len(), |number, rows| {
+                let stored: HashMap<_, _> =
+                    members.into_iter().filter_map(|stored| Some((self.name_of(stored)?, stored))).collect();
+                table.choice(codes, variants.len(), |number, rows| {
                     let name = &*variants[number];
-match stored.get(name) {
-    Some(stored) => Node::record(RecordKind::Ours, [Field::new(name, table.member(stored, rows).node)]),
-    None => Node::text(name),
-}
+                    match stored.get(name) {
+                        Some(stored) => {
+                            Node::record(RecordKind::Ours, [Field::new(name, table.member(stored, rows).node)])
+                        }
+                        None => Node::text(name),
+                    }
                 })
             }
             kind => {
@@ -192,10 +195,10 @@ match stored.get(name) {
     /// A value that has been loaded already is not opened again.
     pub(super) fn shared_references(&self, dataset: &Rc<Dataset>) -> Result<Rc<Node>> {
         let (source, near, file) = (self.clone(), dataset.clone(), dataset.object.identity()?.0);
-        self.references(dataset, move |address| {
+        self.references(dataset, move |_, address| {
             let (mark, source, near) =
                 (Mark::Shared((file, address), source.shared.clone()), source.clone(), near.clone());
-            Ok(Node::marked(mark, Node::lazy(move || source.value(near.object.referenced(address)?))))
+            Ok(Node::marked(mark, Node::lazy(move || source.value(near.object.referenced_and_linked(address, false)?))))
         })
     }
 }

@@ -59,8 +59,8 @@ pub(crate) enum Node {
     Compressed(Box<Compressed>),
     /// A reference of another tool's, or a soft link that leads nowhere.
     Link(Link),
-    /// A link and an attribute of one name.
-    Ambiguous(Rc<Node>, Rc<Node>),
+    /// A link that has the same name as an attribute beside it.
+    Ambiguous(Rc<Node>),
     Marked(Mark, Rc<Node>),
 
     // The rest stand for other nodes, and `At::resolve` passes through them.
@@ -101,7 +101,8 @@ pub(crate) enum Mark {
 pub(crate) type SharedValues = RefCell<HashMap<(u64, u64), Vec<Box<dyn Any>>>>;
 
 pub(crate) struct Link {
-    pub path: Box<dyn Fn() -> Result<String>>,
+    /// `None` for an object that only references lead to.
+    pub path: Box<dyn Fn() -> Result<Option<String>>>,
     pub target: Rc<Node>,
 }
 
@@ -158,6 +159,7 @@ pub(crate) enum RecordKind {
     Presented,
 }
 
+#[derive(Clone)]
 pub(crate) struct Field {
     pub name: Rc<str>,
     pub node: Rc<Node>,

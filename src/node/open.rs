@@ -18,6 +18,8 @@ pub(crate) struct Source {
     /// Whether they never do, even in a value that says it is ours.
     pub(super) raw: bool,
     pub(super) shared: Rc<SharedValues>,
+    /// The group and the name that the object was opened by.
+    pub(super) opened_as: Option<Rc<(Rc<Object>, String)>>,
     pub(super) ancestors: Option<Rc<Ancestor>>,
     /// For each row of the enclosing tree, whether something points to it.
     pub(super) claimed: Option<Rc<RefCell<Vec<bool>>>>,
@@ -132,6 +134,7 @@ impl Source {
         }
         Ok(Self {
             ancestors: Some(Rc::new(Ancestor { identity, depth, parent: self.ancestors.clone() })),
+            opened_as: None,
             ..self.clone()
         })
     }
@@ -203,7 +206,7 @@ impl Source {
             Form::Sparse | Form::SprsVector => plain(self.sparse_references(opened, dataset, form)?),
             Form::Shared => plain(self.shared_references(dataset)?),
             Form::Tuple => plain(super::columns::tuples(self.elements(dataset)?)),
-Form::Row if rows.is_some() => self.row_numbers(dataset)?,
+            Form::Row if rows.is_some() => self.row_numbers(dataset)?,
             Form::Bytes | Form::Text | Form::Link => self.formed(form, plain(self.elements(dataset)?))?,
             _ => Node::array(form, shape, self.elements(dataset)?, 0, access),
         })
@@ -281,7 +284,9 @@ Form::Row if rows.is_some() => self.row_numbers(dataset)?,
     pub(crate) fn link(&self, group: &Rc<Object>, name: &str) -> Rc<Node> {
         let (source, group, name) = (self.clone(), group.clone(), name.to_owned());
         Node::lazy(move || match group.follow(&name)? {
-            Some(object) => source.value(object),
+            Some(object) => {
+                Self { opened_as: Some(Rc::new((group.clone(), name.clone()))), ..source.clone() }.value(object)
+            }
             None => Ok(dangling(if let h5::Link::Soft(path) = group.link(&name)? { path } else { name.clone() })),
         })
     }
@@ -297,7 +302,8 @@ Form::Row if rows.is_some() => self.row_numbers(dataset)?,
             let node = self.link(&opened.object, &stored);
             match attributes.get(&name) {
                 Some(&position) => {
-                    fields[position] = Field::new(name, Rc::new(Node::Ambiguous(node, fields[position].node.clone())))
+                    fields[position].name = format!("{}{name}", names::AS_ATTRIBUTE).into();
+                    fields.push(Field::new(name, Rc::new(Node::Ambiguous(node))));
                 }
                 None => fields.push(Field::new(name, node)),
             }
@@ -332,5 +338,5 @@ pub(super) fn required(fields: &[Field], name: &str) -> Result<Rc<Node>> {
 pub(crate) fn dangling(path: String) -> Rc<Node> {
     let shown = path.clone();
     let target = Node::lazy(move || Err(error!(NotFound, "the link to `{shown}` leads nowhere")));
-    Rc::new(Node::Link(Link { path: Box::new(move || Ok(path.clone())), target }))
+    Rc::new(Node::Link(Link { path: Box::new(move || Ok(Some(path.clone()))), target }))
 }

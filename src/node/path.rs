@@ -9,18 +9,14 @@ use crate::format::names;
 impl At {
     /// For a resolved value: a field, an entry, an element, or an attribute as `name` or `@name`.
     pub(crate) fn member(&self, name: &str) -> Result<Option<Self>> {
-        if let Some(found) = self.clone().bare()?.part(name)? {
-            return Ok(Some(if let Node::Ambiguous(link, _) = &*found.node { found.beside(link) } else { found }));
-        }
-        let attribute = name.strip_prefix('@');
-        if let Some(found) = attribute.map(|name| self.clone().bare()?.part(name)).transpose()?.flatten() {
-            return Ok(Some(if let Node::Ambiguous(_, attribute) = &*found.node {
-                found.beside(attribute)
-            } else {
-                found
-            }));
-        }
-        self.attributes().map_or(Ok(None), |attributes| attributes.bare()?.part(attribute.unwrap_or(name)))
+        let (bare, attribute) = (self.clone().bare()?, name.strip_prefix(names::AS_ATTRIBUTE).unwrap_or(name));
+        let own = || self.attributes().map_or(Ok(None), |attributes| attributes.bare()?.part(attribute));
+        Ok(bare.part(name)?.map_or_else(own, |found| Ok(Some(found)))?.map(Self::unambiguous))
+    }
+
+    /// The link, where its attribute is offered too under a name of its own.
+    pub(crate) fn unambiguous(self) -> Self {
+        if let Node::Ambiguous(link) = &*self.node { self.beside(link) } else { self }
     }
 
     fn part(&self, name: &str) -> Result<Option<Self>> {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::paging::Paging;
 use super::{Field, Link, Masked, Node, Numbers, RecordKind, Source};
 use crate::element::ElementType;
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail};
 use crate::format::names::{self, Beside};
 use crate::format::{Form, Nothing};
 use crate::h5::{Address, Cells, Dataset, Object, Type};
@@ -32,28 +32,7 @@ impl Source {
             return Ok(Rc::new(Node::Numbers(Numbers::in_dataset(ty, dataset.clone(), self.ours))));
         }
         let (source, object) = (self.clone(), Rc::new(dataset.object.share()?));
-        self.paged(dataset, move |cells| Ok(source.cells(&object, cells)))
-    }
-
-    /// A column that reads a page of the dataset at a time, and has `build` make a node of it.
-    pub(super) fn paged(
-        &self,
-        dataset: &Rc<Dataset>,
-        build: impl Fn(Cells) -> Result<Rc<Node>> + 'static,
-    ) -> Result<Rc<Node>> {
-        let (dataset, page) = (dataset.clone(), RefCell::new((Paging::default(), Rc::new(Node::Null))));
-        Ok(Node::indirect(move |row| {
-            let (paging, node) = &mut *page.borrow_mut();
-            if !paging.held.contains(&row) {
-                if row >= dataset.extent.len() {
-                    bail!(Malformed, "{} elements are needed, and {} are stored", row + 1, dataset.extent.len());
-                }
-                let next = paging.next(&dataset, row..row + 1);
-                *node = build(dataset.cells(next.clone())?)?;
-                paging.held = next;
-            }
-            Ok((node.clone(), row - paging.held.start))
-        }))
+        Ok(paged(dataset, move |_, cells| source.cells(&object, cells)))
     }
 
     /// `object` is any object of the file that references among the cells point into.
@@ -100,11 +79,7 @@ impl Source {
         }
         let (source, near, also_near) = (self.clone(), object.clone(), object.clone());
         Rc::new(Node::Link(Link {
-            path: Box::new(move || {
-                near.path_of(address)?.ok_or_else(|| {
-                    error!(Malformed, "a reference points to address {address}, where no named object is")
-                })
-            }),
+            path: Box::new(move || near.path_of(address)),
             target: Node::lazy(move || source.value(also_near.referenced(address)?)),
         }))
     }
@@ -113,19 +88,36 @@ impl Source {
     pub(super) fn references(
         &self,
         dataset: &Rc<Dataset>,
-        open: impl Fn(Address) -> Result<Rc<Node>> + 'static,
+        open: impl Fn(usize, Address) -> Result<Rc<Node>> + 'static,
     ) -> Result<Rc<Node>> {
         if !matches!(dataset.datatype.ty(), Type::Reference) {
             bail!(Malformed, "expected object references, found {}", dataset.datatype);
         }
         let open = Rc::new(open);
-        self.paged(dataset, move |cells| {
+        Ok(paged(dataset, move |first, cells| {
             let (Cells::References(addresses), open) = (cells, open.clone()) else {
                 unreachable!("the type was checked")
             };
-            Ok(Node::indirect(move |row| Ok((open(addresses[row])?, 0))))
-        })
+            Node::indirect(move |row| Ok((open(first + row, addresses[row])?, 0)))
+        }))
     }
+}
+
+/// A column that reads a page of the dataset at a time, and has `build` make a node of it and of its first row.
+fn paged(dataset: &Rc<Dataset>, build: impl Fn(usize, Cells) -> Rc<Node> + 'static) -> Rc<Node> {
+    let (dataset, page) = (dataset.clone(), RefCell::new((Paging::default(), Rc::new(Node::Null))));
+    Node::indirect(move |row| {
+        let (paging, node) = &mut *page.borrow_mut();
+        if !paging.held.contains(&row) {
+            if row >= dataset.extent.len() {
+                bail!(Malformed, "{} elements are needed, and {} are stored", row + 1, dataset.extent.len());
+            }
+            let next = paging.next(&dataset, row..row + 1);
+            *node = build(next.start, dataset.cells(next.clone())?);
+            paging.held = next;
+        }
+        Ok((node.clone(), row - paging.held.start))
+    })
 }
 
 impl Masked {

@@ -115,8 +115,15 @@ impl Source {
         let dims = opened.attribute(names::DIM)?.map(|at| at.dense()).transpose()?.flatten();
         let dims = dims.ok_or_else(|| error!(Malformed, "the attribute `{}` is missing or not valid", names::DIM))?;
         let (source, near, datatype) = (self.clone(), opened.object.clone(), RefCell::new(None));
-        let entries = self.references(dataset, move |address| {
-            let object = near.referenced(address)?;
+        let beside = self
+            .opened_as
+            .as_deref()
+            .map(|(group, name)| group.follow_if_linked(&names::Beside::Referenced.of(name)))
+            .transpose()?
+            .flatten();
+        let entries = self.references(dataset, move |row, address| {
+            let linked = beside.as_ref().is_some_and(|beside| beside.link_address(&row.to_string()) == Some(address));
+            let object = near.referenced_and_linked(address, linked)?;
             if object.kind() != Kind::Dataset {
                 bail!(Malformed, "the reference of a sparse vector does not point to a dataset");
             }

@@ -190,10 +190,18 @@ impl<'a> Fields<'a> {
         Ok(Self { serializer, row: RecordRow::new(part), candidate, sparse, pooled, variant: None })
     }
 
-    pub(super) fn of_variant(serializer: &'a mut Serializer, variant: &'static str, pooled: bool) -> Result<Self> {
+    /// A struct that is no type of its own, and so never nested in itself.
+    pub(super) fn nameless(serializer: &'a mut Serializer, variant: Variant) -> Result<Self> {
         serializer.enter_container()?;
         let row = RecordRow::new(serializer.store.columns.row(serializer.slot, Key::Record("")));
-        Ok(Self { serializer, row, candidate: None, sparse: false, pooled, variant: Some((variant, pooled)) })
+        Ok(Self {
+            serializer,
+            row,
+            candidate: None,
+            sparse: false,
+            pooled: variant.is_some_and(|variant| variant.1),
+            variant,
+        })
     }
 
     #[inline(always)]
@@ -217,6 +225,12 @@ impl<'a> Fields<'a> {
         self.serializer.keep_in_memory -= usize::from(self.sparse);
         self.serializer.leave(self.pooled);
         Ok(())
+    }
+}
+
+impl Serializer {
+    pub(crate) fn nameless_struct(&mut self) -> Result<Fields<'_>> {
+        Fields::nameless(self, None)
     }
 }
 

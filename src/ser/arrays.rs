@@ -31,8 +31,8 @@ pub(super) struct Collection {
     pub is_map: bool,
     /// Whether its layout is known before it ends: groups, or not.
     pub groups: Option<bool>,
-/// Whether the rules by path have been consulted for that.
-ruled: bool,
+    /// Whether the rules by path have been consulted for that.
+    ruled: bool,
 }
 
 /// What an array's struct has said before its elements.
@@ -85,25 +85,31 @@ impl Serializer {
             len,
             large_before: self.store.large,
             may_stack: !is_map,
-            is_map, groups, ruled: false });
+            is_map,
+            groups,
+            ruled: false,
+        });
     }
 
     /// Looks up what the rules by path say about the open collections, once for each.
-fn apply_layout_rules(&mut self) {
-    for collection in self.collections.iter_mut().filter(|collection| !collection.ruled) {
-        let path = self.store.view(Store::ROOT).path_to_collection(collection.items);
-        let layout = path.and_then(|path| self.options.layout_at(&path, &[Layout::Groups, Layout::Columns]));
-        (collection.groups, collection.ruled) = (layout.map(|layout| layout == Layout::Groups).or(collection.groups), true);
+    fn apply_layout_rules(&mut self) {
+        for collection in self.collections.iter_mut().filter(|collection| !collection.ruled) {
+            let path = self.store.view(Store::ROOT).path_to_collection(collection.items);
+            let layout = path.and_then(|path| self.options.layout_at(&path, &[Layout::Groups, Layout::Columns]));
+            (collection.groups, collection.ruled) =
+                (layout.map(|layout| layout == Layout::Groups).or(collection.groups), true);
+        }
     }
-}
 
-/// A dataset for an array that the layout will most likely make an object of its own.
+    /// A dataset for an array that the layout will most likely make an object of its own.
     ///
     /// A wrong guess costs only time: the layout reads the array back.
     pub(super) fn spill(&mut self, slot: Id, form: Form, ty: ElementType, shape: &[usize]) -> Result<Option<Writer>> {
         let bytes = count(shape).unwrap_or(usize::MAX).saturating_mul(ty.size());
         let large = self.store.large.saturating_add(bytes);
-if bytes >= LARGE && self.options.has_layouts() { self.apply_layout_rules(); }
+        if bytes >= LARGE && self.options.has_layouts() {
+            self.apply_layout_rules();
+        }
         let in_map =
             self.collections.last().is_some_and(|last| last.is_map && last.groups != Some(false) && last.items == slot)
                 && is_weight(form, shape);

@@ -30,10 +30,11 @@ use serde::Serialize;
 use self::arrays::{Collection, Plan};
 use self::column::{Id, Store};
 use self::recognise::Candidate;
+use crate::depth::Depth;
 use crate::element::ElementType;
 use crate::error::{Error, Result, bail};
 use crate::h5::Object;
-use crate::options::{Depth, Hint, Options};
+use crate::options::{Hint, Options};
 
 /// The serde back end. [`to_group`](crate::to_group) does these three steps for you.
 ///
@@ -92,7 +93,7 @@ impl Serializer {
         Ok(Self {
             store: Store::new(),
             slot: Store::ROOT,
-            depth: Depth::new(options),
+            depth: options.depth(),
             collections: Vec::new(),
             entered: Vec::new(),
             pools: Vec::new(),
@@ -157,7 +158,7 @@ impl Serializer {
         let depth = self.depth;
         let mut result = match self.by_identity(value) {
             Some(result) => result,
-            None => value.serialize(&mut *self),
+            None => crate::depth::with_debug_stack(|| value.serialize(&mut *self)),
         };
         if self.again.is_some() && result.is_ok() {
             result = self.revisit(slot, depth, value);

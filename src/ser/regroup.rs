@@ -125,6 +125,10 @@ impl<'a> Regrouped<'a> {
 
     /// Copies one row.
     fn push(&mut self, view: View<'a>, slot: Id) -> Result<()> {
+        crate::depth::with_stack(|| self.push_here(view, slot))
+    }
+
+    fn push_here(&mut self, view: View<'a>, slot: Id) -> Result<()> {
         let (columns, row) = (&mut self.columns, view.start);
         match view.kind() {
             Kind::Empty | Kind::Unit => drop(columns.row(slot, Key::Unit)),
@@ -148,7 +152,10 @@ impl<'a> Regrouped<'a> {
                 let slots = inside!(columns[part], Kind::Tuple(slots) => slots.clone());
                 view.children().into_iter().zip(slots).try_for_each(|(item, slot)| self.push(item, slot))?;
             }
-            Kind::Record(record) if record.name.is_empty() && !columns.suits(slot, view.fields(record).map(|(field, _)| &*field.name)) => {
+            Kind::Record(record)
+                if record.name.is_empty()
+                    && !columns.suits(slot, view.fields(record).map(|(field, _)| &*field.name)) =>
+            {
                 let list = columns.open_list(slot, Key::Map);
                 let values = inside!(columns[list.0], Kind::Map(_, _, values) => *values);
                 for (field, value) in view.fields(record) {
@@ -157,7 +164,8 @@ impl<'a> Regrouped<'a> {
                 }
                 self.columns.close_list(slot, list);
             }
-            Kind::Record(record) => { let mut copy = RecordRow::new(columns.row(slot, Key::Record(record.name)));
+            Kind::Record(record) => {
+                let mut copy = RecordRow::new(columns.row(slot, Key::Record(record.name)));
                 *columns.own_lineage(copy.part) = record.own.clone().filter(|_| self.tree.is_none());
                 for (field, value) in view.fields(record) {
                     let slot = copy.field(&mut self.columns, &field.name, || field.name.clone())?;

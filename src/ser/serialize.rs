@@ -154,7 +154,7 @@ impl<'a> ser::Serializer for &'a mut Serializer {
         _: usize,
     ) -> Result<Fields<'a>> {
         let pooled = self.variant(name, index, variant, false)?;
-        Fields::of_variant(self, variant, pooled)
+        Fields::nameless(self, Some((variant, pooled)))
     }
 
     #[inline]

@@ -97,7 +97,9 @@ const MAX_FIELDS: usize = 256;
 impl Columns {
     /// Whether a nameless record of these fields, which may be a map, keeps its order in `slot`.
     pub(super) fn suits<'a>(&self, slot: Id, names: impl Iterator<Item = &'a str>) -> bool {
-        let Some(Kind::Record(record)) = self.find(slot, Key::Record("")).map(|part| &self[part].kind) else { return true };
+        let Some(Kind::Record(record)) = self.find(slot, Key::Record("")).map(|part| &self[part].kind) else {
+            return true;
+        };
         let (mut next, mut total) = (0, record.fields.len());
         for name in names {
             match (next..record.fields.len()).chain(0..next).find(|&position| record.fields[position].name == name) {
@@ -186,10 +188,12 @@ impl Serializer {
         &mut self,
         fields: impl ExactSizeIterator<Item = (&'a str, T)> + Clone,
     ) -> Result<()> {
-        
         let (columns, names) = (&self.store.columns, fields.clone().map(|(name, _)| name));
         let mut targets = [self.slot].into_iter().chain(self.pools.get(self.entered.len()).copied());
-        if fields.len() > MAX_FIELDS || !names.clone().all(names::fits) || !targets.all(|slot| columns.suits(slot, names.clone())) {
+        if fields.len() > MAX_FIELDS
+            || !names.clone().all(names::fits)
+            || !targets.all(|slot| columns.suits(slot, names.clone()))
+        {
             return serde::Serializer::collect_map(self, fields);
         }
         self.enter_container()?;

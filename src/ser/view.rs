@@ -217,15 +217,17 @@ impl<'a> View<'a> {
         })
     }
 
-    /// The bytes of the large arrays inside.
+    /// The bytes of the large arrays inside; those of a shared value are split among its holders.
     pub(super) fn weight(self) -> usize {
         let large = |bytes: usize| if bytes >= LARGE { bytes } else { 0 };
         match self.kind() {
             _ if self.store.large == 0 || self.len() == 0 => 0,
             Kind::Arrays(arrays) => arrays[self.range()].iter().map(|array| large(array.byte_len())).sum(),
-            Kind::Shared(numbers) => {
-                numbers[self.range()].iter().filter_map(|&number| self.store.shared[number].large).sum()
-            }
+            Kind::Shared(numbers) => numbers[self.range()]
+                .iter()
+                .map(|&number| &self.store.shared[number])
+                .map(|value| value.large.unwrap_or(0) / value.uses.max(1))
+                .sum(),
             Kind::List(offsets, _) => match self.children()[0].numbers() {
                 Some((ty, _)) => {
                     offsets[self.start..=self.end].windows(2).map(|row| large((row[1] - row[0]) * ty.size())).sum()
@@ -237,27 +239,30 @@ impl<'a> View<'a> {
     }
 
     /// The path from this column to the open sequence or map whose items or values are `target`.
-pub(super) fn path_to_collection(self, target: Id) -> Option<String> {
-    let whole = |id| Self::whole(self.store, self.columns, id);
-    let below = |name: &str, id| whole(id).path_to_collection(target).map(|path| format!("/{}{path}", names::escape(name)));
-    match self.kind() {
-        Kind::List(_, items) | Kind::Map(_, _, items) if *items == target => Some(String::new()),
-        // A struct or a tuple counts as a row from its start, and a sequence only from its end.
-        Kind::List(offsets, items) => {
-            let started = usize::from(!matches!(whole(*items).kind(), Kind::List(..) | Kind::Map(..)));
-            below(&(whole(*items).len() - offsets[offsets.len() - 1]).saturating_sub(started).to_string(), *items)
+    pub(super) fn path_to_collection(self, target: Id) -> Option<String> {
+        let whole = |id| Self::whole(self.store, self.columns, id);
+        let below =
+            |name: &str, id| whole(id).path_to_collection(target).map(|path| format!("/{}{path}", names::escape(name)));
+        match self.kind() {
+            Kind::List(_, items) | Kind::Map(_, _, items) if *items == target => Some(String::new()),
+            // A struct or a tuple counts as a row from its start, and a sequence only from its end.
+            Kind::List(offsets, items) => {
+                let started = usize::from(!matches!(whole(*items).kind(), Kind::List(..) | Kind::Map(..)));
+                below(&(whole(*items).len() - offsets[offsets.len() - 1]).saturating_sub(started).to_string(), *items)
+            }
+            Kind::Map(_, keys, values) => {
+                below(&whole(*keys).row(whole(*keys).len().checked_sub(1)?).narrow().key_text()?, *values)
+            }
+            Kind::Tuple(items) => items.iter().enumerate().find_map(|(index, &id)| below(&index.to_string(), id)),
+            Kind::Record(record) => record.fields.iter().find_map(|field| below(&field.name, field.column)),
+            Kind::Enum(column) => column.variants.iter().find_map(|variant| below(variant.name, variant.column?)),
+            Kind::Optional(_, inner) | Kind::Marked(_, inner) => whole(*inner).path_to_collection(target),
+            Kind::Mixed(_, parts) => parts.iter().find_map(|&part| whole(part).path_to_collection(target)),
+            _ => None,
         }
-        Kind::Map(_, keys, values) => below(&whole(*keys).row(whole(*keys).len().checked_sub(1)?).narrow().key_text()?, *values),
-        Kind::Tuple(items) => items.iter().enumerate().find_map(|(index, &id)| below(&index.to_string(), id)),
-        Kind::Record(record) => record.fields.iter().find_map(|field| below(&field.name, field.column)),
-        Kind::Enum(column) => column.variants.iter().find_map(|variant| below(variant.name, variant.column?)),
-        Kind::Optional(_, inner) | Kind::Marked(_, inner) => whole(*inner).path_to_collection(target),
-        Kind::Mixed(_, parts) => parts.iter().find_map(|&part| whole(part).path_to_collection(target)),
-        _ => None,
     }
-}
 
-/// Whether this is a type that occurs inside itself.
+    /// Whether this is a type that occurs inside itself.
     pub(super) fn is_recursive(self) -> bool {
         match self.kind() {
             Kind::Record(Record { own, .. }) | Kind::Enum(Enum { own, .. }) => {

@@ -6,13 +6,17 @@ use indexmap::IndexMap;
 
 use super::Value;
 use crate::array::{Tensor, check_indices};
+use crate::depth::Depth;
 use crate::error::Result;
 use crate::format::{Form, Nothing, names};
 use crate::h5::Padding;
 use crate::node::{At, Dense, Items, Mark, Node, Numbers, present};
-use crate::options::Depth;
 
 pub(super) fn value(at: At, depth: Depth) -> Result<Value> {
+    crate::depth::with_stack(|| value_here(at, depth))
+}
+
+fn value_here(at: At, depth: Depth) -> Result<Value> {
     let at = at.resolve()?;
     match &*at.node {
         Node::Marked(mark, inner) => marked(mark, &at, at.beside(inner), depth),
@@ -21,10 +25,11 @@ pub(super) fn value(at: At, depth: Depth) -> Result<Value> {
         Node::Map(..) => entries(&at, depth.container()?),
         Node::Array(_) | Node::List(_) | Node::Tuple(_) | Node::Shape(_) => sequence(&at, depth),
         Node::Compressed(_) => value(present::as_saved(&at)?.expect("a matrix has a struct"), depth),
-        Node::Ambiguous(link, attribute) => {
-            let attributes = IndexMap::from([(names::VALUE.into(), value(at.beside(attribute), depth)?)]);
-            Ok(Value::Attributed { value: Box::new(value(at.beside(link), depth.wrapper()?)?), attributes })
-        }
+        Node::Ambiguous(link) => value(at.beside(link), depth),
+        Node::Link(link) => match (link.path)()? {
+            Some(path) => Ok(Value::Link(path)),
+            None => value(At::new(link.target.clone(), 0), depth.wrapper()?),
+        },
         _ => leaf(&at),
     }
 }
@@ -33,7 +38,6 @@ pub(super) fn value(at: At, depth: Depth) -> Result<Value> {
 fn leaf(at: &At) -> Result<Value> {
     Ok(match &*at.node {
         Node::Nothing(Nothing::None) | Node::Null => Value::None,
-        Node::Link(link) => Value::Link((link.path)()?),
         Node::Numbers(numbers) => number(numbers, at.row)?,
         Node::Labels(numbers, _) if at.text_bytes()?.is_none() => number(numbers, at.row)?,
         Node::Sparse(sparse) => {

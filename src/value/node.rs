@@ -8,14 +8,15 @@ use indexmap::IndexMap;
 
 use super::Value;
 use crate::array::Tensor;
+use crate::depth::Depth;
 use crate::element::ElementType;
 use crate::error::Result;
 use crate::format::{Form, Nothing};
 use crate::node::{Field, Mark, Node, RecordKind, SharedValues, Sparse, dangling};
-use crate::options::{Depth, Options};
+use crate::options::Options;
 
 pub(super) fn of(value: &Value) -> Result<Rc<Node>> {
-    Converter::default().node(value, Depth::new(&Options::new()))
+    Converter::default().node(value, Options::new().depth())
 }
 
 #[derive(Default)]
@@ -34,6 +35,10 @@ fn tensor(form: Form, tensor: &Tensor) -> Rc<Node> {
 
 impl Converter {
     fn node(&mut self, value: &Value, depth: Depth) -> Result<Rc<Node>> {
+        crate::depth::with_stack(|| self.node_here(value, depth))
+    }
+
+    fn node_here(&mut self, value: &Value, depth: Depth) -> Result<Rc<Node>> {
         Ok(match value {
             Value::Sequence(items) => self.tuple(items.iter(), depth)?,
             Value::Struct(fields) => self.record(fields, depth)?,

@@ -38,10 +38,10 @@ pub(super) fn native(value: &Value, serializer: &mut Serializer) -> Result<()> {
     };
     match value {
         Value::Some(inner) => {
-// The mark says nothing, and keeps this out of the column of the `Some`s that go without saying.
-serializer.mark(&Mark::Form(Form::Plain));
-serializer.serialize_some(&**inner)
-}
+            // The mark says nothing, and keeps this out of the column of the `Some`s that go without saying.
+            serializer.mark(&Mark::Form(Form::Plain));
+            serializer.serialize_some(&**inner)
+        }
         Value::Sequence(items) => serializer.collect_seq(items.iter().map(Inner)),
         Value::Struct(fields) => record(fields, serializer),
         Value::Map(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (Inner(key), Inner(value)))),
@@ -54,7 +54,7 @@ serializer.serialize_some(&**inner)
         ),
         Value::Attributed { value, attributes } => {
             serializer.mark(&Mark::Form(Form::Attributed));
-            let mut pair = serializer.serialize_struct("Attributed", 2)?;
+            let mut pair = serializer.nameless_struct()?;
             pair.serialize_field(names::VALUE, &**value)?;
             pair.serialize_field(
                 names::ATTRIBUTES,
@@ -99,6 +99,10 @@ fn leaf(value: &Value, serializer: &mut Serializer) -> Result<()> {
 
 /// The value of one row. `shared` holds the shared values that have been met.
 pub(super) fn shown(view: View<'_>, shared: &mut HashMap<usize, Arc<Value>>) -> Result<Value> {
+    crate::depth::with_stack(|| shown_here(view, shared))
+}
+
+fn shown_here(view: View<'_>, shared: &mut HashMap<usize, Arc<Value>>) -> Result<Value> {
     Ok(match view.show() {
         Shown::Some(inner) => shown(inner, shared)?.some(),
         Shown::Sequence(items) => {

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_hdf5::{Archive, Compression, ElementType, EntryKind, ErrorKind, Layout, Matrix, Options, Region, SparseVector, Tensor, Value};
+use serde_hdf5::{
+    Archive, Compression, ElementType, EntryKind, ErrorKind, Layout, Matrix, Options, Region, SparseVector, Tensor,
+    Value,
+};
 
 use crate::columns::{Row, rows};
 use crate::model::{Model, model};
@@ -29,8 +32,14 @@ fn members_are_listed_with_their_storage() {
     let members = archive.members("").unwrap();
     assert_eq!(members.iter().map(|member| member.name()).collect::<Vec<_>>(), ["big_endian", "gzip", "lzf", "plain"]);
     let (gzip, storage) = (&members[1], members[1].storage().unwrap());
-    assert_eq!((gzip.kind(), gzip.element_type(), gzip.shape()), (EntryKind::Array, Some(ElementType::U32), Some(vec![6, 70, 300])));
-    assert_eq!((storage.max_shape, storage.filters.join(" ")), (vec![None, Some(70), Some(400)], "shuffle gzip fletcher32".into()));
+    assert_eq!(
+        (gzip.kind(), gzip.element_type(), gzip.shape()),
+        (EntryKind::Array, Some(ElementType::U32), Some(vec![6, 70, 300]))
+    );
+    assert_eq!(
+        (storage.max_shape, storage.filters.join(" ")),
+        (vec![None, Some(70), Some(400)], "shuffle gzip fletcher32".into())
+    );
     assert_eq!(archive.get::<String>("plain/unit").unwrap(), "counts");
 }
 
@@ -42,9 +51,12 @@ fn boxes_hold_the_right_elements_however_they_are_stored() {
         for _ in 0..40 {
             let stride = [rng.usize(1..3), rng.usize(1..40), *rng.choice(&[1, 1, 2, 50]).unwrap()];
             let offset = [6, 70, 300].map(|len| rng.usize(..len));
-            let shape: [usize; 3] = std::array::from_fn(|axis| rng.usize(..=([6, 70, 300][axis] - offset[axis]).div_ceil(stride[axis])));
+            let shape: [usize; 3] =
+                std::array::from_fn(|axis| rng.usize(..=([6, 70, 300][axis] - offset[axis]).div_ceil(stride[axis])));
             let along = |axis: usize| (0..shape[axis]).map(move |n| (offset[axis] + n * stride[axis]) as u32);
-            let expected: Vec<_> = along(0).flat_map(|a| along(1).flat_map(move |b| along(2).map(move |c| (a * 70 + b) * 300 + c))).collect();
+            let expected: Vec<_> = along(0)
+                .flat_map(|a| along(1).flat_map(move |b| along(2).map(move |c| (a * 70 + b) * 300 + c)))
+                .collect();
             let (region, mut buffer) = (Region::new(offset, shape).stride(stride), vec![0; expected.len()]);
             stack.slice_into(&region, &mut buffer).unwrap();
             assert!(buffer == expected && stack.slice_tensor(&region).unwrap().into_vec::<u32>().unwrap() == expected);
@@ -78,7 +90,8 @@ fn a_wrong_box_says_what_is_wrong() {
 
 #[test]
 fn rows_are_read_without_the_rest() {
-    let vectors: Vec<_> = (0..3000).map(|n| SparseVector::new(4000, (n..n + 50).collect(), vec![n as f32; 50]).unwrap()).collect();
+    let vectors: Vec<_> =
+        (0..3000).map(|n| SparseVector::new(4000, (n..n + 50).collect(), vec![n as f32; 50]).unwrap()).collect();
     let file = Scratch::saved_with(&Options::new().layout("2", Layout::Packed), &(rows(200_000), &vectors, &vectors));
     // Under this limit, no column could be read whole.
     let archive = Options::new().max_bytes(100_000).open(&file).unwrap();
@@ -87,7 +100,10 @@ fn rows_are_read_without_the_rest() {
     for path in ["1", "2"] {
         assert_eq!(archive.entry(path).unwrap().rows::<SparseVector<f32>>(2998..).unwrap(), vectors[2998..]);
     }
-    assert_eq!(archive.entry("0").unwrap().iter::<Row>().unwrap().take(100).map(Result::unwrap).collect::<Vec<_>>(), rows(100));
+    assert_eq!(
+        archive.entry("0").unwrap().iter::<Row>().unwrap().take(100).map(Result::unwrap).collect::<Vec<_>>(),
+        rows(100)
+    );
     assert_eq!(archive.get::<Vec<Row>>("0").unwrap_err().kind(), ErrorKind::Limit);
     assert_eq!(Archive::open(&file).unwrap().get::<Vec<Option<f64>>>("0/cut").unwrap()[..2], [None, Some(1.0)]);
 }
@@ -104,7 +120,10 @@ fn large_arrays_are_mapped() {
     }
     let compressed = Scratch::saved_with(&Options::new().compression(Compression::Gzip(1)), &value);
     // SAFETY: nothing writes to the file.
-    assert_eq!(unsafe { Archive::open(&compressed).unwrap().entry("1").unwrap().map::<f64>() }.unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!(
+        unsafe { Archive::open(&compressed).unwrap().entry("1").unwrap().map::<f64>() }.unwrap_err().kind(),
+        ErrorKind::Unsupported
+    );
 }
 
 struct Failing;
@@ -132,7 +151,11 @@ fn values_are_put_replaced_and_removed() {
     archive.remove("layers/1").unwrap();
     archive.put("others/best", &model()).unwrap();
     assert_eq!(archive.put("grid", &(vec![1u8; 100_000], Failing)).unwrap_err().path(), "/grid/1");
-    assert!(archive.put("new/group", &Failing).is_err() && archive.put("grid/0", &1).is_err() && archive.remove("new").is_err());
+    assert!(
+        archive.put("new/group", &Failing).is_err()
+            && archive.put("grid/0", &1).is_err()
+            && archive.remove("new").is_err()
+    );
     archive.close().unwrap();
 
     assert_eq!(Options::new().seal(true).from_file::<Model>(&file).unwrap(), expected);
@@ -173,7 +196,9 @@ fn an_edit_through_a_copy_changes_nothing_until_it_is_closed() {
 
 #[test]
 fn other_tools_files_are_edited_and_extended() {
-    let file = Scratch::written(r#"f["count"] = 1; f.create_dataset("frames", (1, 2), ">i2", maxshape=(3, 2), compression="gzip"); f["fixed"] = [1]"#);
+    let file = Scratch::written(
+        r#"f["count"] = 1; f.create_dataset("frames", (1, 2), ">i2", maxshape=(3, 2), compression="gzip"); f["fixed"] = [1]"#,
+    );
     let mut archive = Archive::edit(&file).unwrap();
     archive.put("count", &2).unwrap();
     archive.put("note", "hello").unwrap();
@@ -201,7 +226,14 @@ fn a_log_grows_record_by_record() {
         pair: (u8, f32),
         unit: (),
     }
-    let step = |row: Row| Step { losses: vec![0.5; row.id as usize % 3], raw: vec![1; row.id as usize % 2], frame: Matrix::new(1, 2, vec![1, 2]).unwrap(), pair: (1, 2.0), unit: (), row };
+    let step = |row: Row| Step {
+        losses: vec![0.5; row.id as usize % 3],
+        raw: vec![1; row.id as usize % 2],
+        frame: Matrix::new(1, 2, vec![1, 2]).unwrap(),
+        pair: (1, 2.0),
+        unit: (),
+        row,
+    };
     let steps: Vec<_> = rows(50).into_iter().map(step).collect();
     for compression in [Compression::None, Compression::Gzip(4)] {
         let file = Scratch::saved(&BTreeMap::from([("log", [0u8; 0])]));

@@ -26,7 +26,13 @@ pub struct Row {
 }
 
 pub fn rows(len: u64) -> Vec<Row> {
-    let row = |id| Row { id, name: format!("row {id}"), cut: (id % 3 > 0).then_some(id as f64), side: [Side::Left, Side::Right][id as usize % 2], note: (id % 2 == 1).then_some(7) };
+    let row = |id| Row {
+        id,
+        name: format!("row {id}"),
+        cut: (id % 3 > 0).then_some(id as f64),
+        side: [Side::Left, Side::Right][id as usize % 2],
+        note: (id % 2 == 1).then_some(7),
+    };
     (0..len).map(row).collect()
 }
 
@@ -40,7 +46,12 @@ pub struct Tree {
 
 pub fn tree(nodes: u32) -> Tree {
     let child = |nodes| (nodes > 0).then(|| Box::new(tree(nodes)));
-    Tree { feature: nodes, left: child((nodes - 1) / 3), right: child(nodes - 1 - (nodes - 1) / 3), after: nodes as f32 / 2.0 }
+    Tree {
+        feature: nodes,
+        left: child((nodes - 1) / 3),
+        right: child(nodes - 1 - (nodes - 1) / 3),
+        after: nodes as f32 / 2.0,
+    }
 }
 
 /// Checks the round trip, the number of objects, and the size as a multiple of bincode's.
@@ -92,7 +103,11 @@ fn a_million_records_and_ragged_rows_stay_small() {
         cut: Option<f64>,
         left: Option<usize>,
     }
-    let nodes = |len, every| (0..len).map(|n| Node { feature: n, cut: (n % every == 1).then_some(0.5), left: (n % every == 1).then_some(n) }).collect::<Vec<_>>();
+    let nodes = |len, every| {
+        (0..len)
+            .map(|n| Node { feature: n, cut: (n % every == 1).then_some(0.5), left: (n % every == 1).then_some(n) })
+            .collect::<Vec<_>>()
+    };
     compact(&nodes(1_000_000, 2), 1.5);
     compact(&nodes(100_000, 20), 1.5);
     compact(&(0..100_000).map(|n| (0..n % 9).collect::<Vec<u32>>()).collect::<Vec<_>>(), 1.5);
@@ -100,7 +115,8 @@ fn a_million_records_and_ragged_rows_stay_small() {
 
 #[test]
 fn large_maps_are_keys_and_values() {
-    let vocabulary: BTreeMap<_, _> = (0..50_000u32).map(|n| (format!("{n}{}", "w".repeat(if n % 999 == 0 { 40 } else { 2 })), n)).collect();
+    let vocabulary: BTreeMap<_, _> =
+        (0..50_000u32).map(|n| (format!("{n}{}", "w".repeat(if n % 999 == 0 { 40 } else { 2 })), n)).collect();
     compact(&vocabulary, 1.1).check(r#"assert f["values"].shape == (50000,)"#);
     let embeddings: BTreeMap<_, _> = (0..100_000).map(|n| (format!("word{n}"), vec![n as f32; 8])).collect();
     compact(&embeddings, 1.1).check(r#"assert f["values"].shape == (100000, 8) and f["keys"][0] == b"word0""#);
@@ -118,7 +134,13 @@ fn nested_data_and_mixed_rows_are_columns_too() {
     }
     let deep = |n: u32| Deep {
         edge: (n > 0).then_some((n, n, 0.5)),
-        activation: [Activation::Relu, Activation::Leaky(0.1), Activation::Clamp(1.0, 2.0), Activation::Elu { alpha: 1.0 }][n as usize % 4].clone(),
+        activation: [
+            Activation::Relu,
+            Activation::Leaky(0.1),
+            Activation::Clamp(1.0, 2.0),
+            Activation::Elu { alpha: 1.0 },
+        ][n as usize % 4]
+            .clone(),
         rows: rows(2 + u64::from(n % 3) * 2).into_iter().map(|row| Row { note: Some(1), ..row }).collect(),
         patch: Matrix::new(n as usize % 3, 2, vec![1; n as usize % 3 * 2]).unwrap(),
         sparse: SparseVector::new(5 + n as usize, vec![4], vec![1.0]).unwrap(),
@@ -134,10 +156,14 @@ fn nested_data_and_mixed_rows_are_columns_too() {
 
 #[test]
 fn heavy_elements_and_maps_of_tensors_stay_groups() {
-    let layer = Layer { weights: Matrix::new(128, 129, vec![0.5; 128 * 129]).unwrap(), bias: vec![1.0], activation: Activation::Relu };
-    let value = (vec![layer; 100], (0..100).map(|n| (format!("t{n}"), Tensor::from(vec![n]))).collect::<BTreeMap<_, _>>());
+    let layer = Layer {
+        weights: Matrix::new(128, 129, vec![0.5; 128 * 129]).unwrap(),
+        bias: vec![1.0],
+        activation: Activation::Relu,
+    };
+    let value =
+        (vec![layer; 100], (0..100).map(|n| (format!("t{n}"), Tensor::from(vec![n]))).collect::<BTreeMap<_, _>>());
     Scratch::saved(&value).check(r#"assert f["0/99/weights"].shape == (128, 129) and f["1/t99"][0] == 99"#);
-
 
     let file = Scratch::saved_with(&Options::new().layout("0", Layout::Columns), &value);
     file.check(r#"assert f["0/weights"].shape == (100, 128, 129)"#);
@@ -152,7 +178,9 @@ fn one_large_row_does_not_make_an_object_of_every_row() {
 
 #[test]
 fn trees_are_one_table() {
-    compact(&tree(100_000), 4.0).check(r#"assert f["nodes/feature"][0] == 100000 and f["nodes/left"][0] == 1 and f["nodes/after"].shape == (100000,)"#);
+    compact(&tree(100_000), 4.0).check(
+        r#"assert f["nodes/feature"][0] == 100000 and f["nodes/left"][0] == 1 and f["nodes/after"].shape == (100000,)"#,
+    );
     Scratch::saved(&tree(5)).check(r#"assert f["right"].attrs["feature"] == 3"#);
     round_trip((1..200).map(tree).collect::<Vec<_>>());
 
@@ -176,7 +204,8 @@ fn trees_are_one_table() {
 
 #[test]
 fn packed_vectors_are_a_matrix_that_scipy_slices() {
-    let vectors: Vec<_> = (0..300).map(|n| SparseVector::new(400, (n..n + n % 3).collect(), vec![n as f32; n % 3]).unwrap()).collect();
+    let vectors: Vec<_> =
+        (0..300).map(|n| SparseVector::new(400, (n..n + n % 3).collect(), vec![n as f32; n % 3]).unwrap()).collect();
     let file = Scratch::saved_with(&Options::new().layout("x", Layout::Packed), &BTreeMap::from([("x", &vectors)]));
     file.check(r#"import anndata; x = anndata.io.read_elem(f["x"]); assert x.shape == (300, 400) and x[2:3, 2:5].toarray().tolist() == [[2, 2, 0]]"#);
     assert_eq!(file.load::<BTreeMap<String, Vec<SparseVector<f32>>>>()["x"], vectors);
@@ -185,12 +214,17 @@ fn packed_vectors_are_a_matrix_that_scipy_slices() {
 
 #[test]
 fn ndarray_is_a_dataset_and_a_look_alike_is_not() {
-    let big = ndarray::Array3::from_shape_fn((30, 40, 50), |(a, b, c)| (a * 10_000 + b * 100 + c) as f64).reversed_axes();
+    let big =
+        ndarray::Array3::from_shape_fn((30, 40, 50), |(a, b, c)| (a * 10_000 + b * 100 + c) as f64).reversed_axes();
     let file = Scratch::saved(&big);
     file.check(r#"assert f["value"].shape == (50, 40, 30) and f["value"][1, 2, 3] == 30201"#);
     assert_eq!(file.load::<ndarray::ArrayD<f64>>(), big.clone().into_dyn());
     assert_eq!(file.load::<Vec<Vec<Vec<f32>>>>()[1][2][3], 30201.0);
-    assert!(file.error::<ndarray::Array2<f64>>().to_string().ends_with("expected a 2-D array, found a 3-D one of shape [50, 40, 30]"));
+    assert!(
+        file.error::<ndarray::Array2<f64>>()
+            .to_string()
+            .ends_with("expected a 2-D array, found a 3-D one of shape [50, 40, 30]")
+    );
     round_trip(ndarray::arr2(&[["a".to_string(), "b".into()]]));
 
     #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

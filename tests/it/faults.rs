@@ -16,18 +16,28 @@ fn keys_never_become_paths_or_markers() {
     let keys = ["m/s", "m", "/top", ".", "..", "", "q\0r", "q", "filetype", "$kind", "$=m", "100%", "%2F/"];
     let map: BTreeMap<String, Vec<f32>> = keys.iter().map(|key| (key.to_string(), vec![key.len() as f32])).collect();
     let file = Scratch::saved(&BTreeMap::from([("map", &map)]));
-    file.check(r#"assert list(f) == ["map"] and len(f["map"]) == 13 and f["map/100%"][0] == 4 and f["map/$=m%2Fs"][0] == 3"#);
+    file.check(
+        r#"assert list(f) == ["map"] and len(f["map"]) == 13 and f["map/100%"][0] == 4 and f["map/$=m%2Fs"][0] == 3"#,
+    );
     round_trip(map);
     round_trip(keys.iter().map(|key| (key.to_string(), "serde-hdf5/9".to_string())).collect::<BTreeMap<_, _>>());
 }
 
 #[test]
 fn order_is_kept() {
-    let map = IndexMap::from([("z".to_string(), serde_json::json!([1])), ("m".into(), 1.into()), ("a".into(), serde_json::json!([2]))]);
+    let map = IndexMap::from([
+        ("z".to_string(), serde_json::json!([1])),
+        ("m".into(), 1.into()),
+        ("a".into(), serde_json::json!([2])),
+    ]);
     let file = Scratch::saved(&map);
     file.edit(r#"assert list(f) == ["z", "a"]; f.attrs["m"] = 2"#);
     assert!(file.load::<IndexMap<String, serde_json::Value>>().keys().eq(map.keys()));
-    round_trip((0..12).map(|n| Layer { activation: Activation::Leaky(n as f32), ..model().layers.remove(0) }).collect::<Vec<_>>());
+    round_trip(
+        (0..12)
+            .map(|n| Layer { activation: Activation::Leaky(n as f32), ..model().layers.remove(0) })
+            .collect::<Vec<_>>(),
+    );
 }
 
 #[test]
@@ -77,7 +87,9 @@ fn nul_is_never_cut() {
 
 #[test]
 fn every_kind_of_string_loads() {
-    let file = Scratch::written(r#"f["a"] = np.array([b"ab", b"c"], "S7"); f["b"] = ["é", "x"]; f.attrs["c"] = np.array([[b"id"]], "S16")"#);
+    let file = Scratch::written(
+        r#"f["a"] = np.array([b"ab", b"c"], "S7"); f["b"] = ["é", "x"]; f.attrs["c"] = np.array([[b"id"]], "S16")"#,
+    );
     #[derive(Deserialize)]
     struct Strings {
         a: Vec<String>,
@@ -90,8 +102,12 @@ fn every_kind_of_string_loads() {
 
 #[test]
 fn bools_are_numpys() {
-    Scratch::saved(&vec![true, false]).check(r#"assert f["value"].dtype == bool and f["value"][:].tolist() == [True, False]"#);
-    assert_eq!(Scratch::written(r#"f["b"] = np.array([True, False])"#).load::<BTreeMap<String, Vec<bool>>>()["b"], [true, false]);
+    Scratch::saved(&vec![true, false])
+        .check(r#"assert f["value"].dtype == bool and f["value"][:].tolist() == [True, False]"#);
+    assert_eq!(
+        Scratch::written(r#"f["b"] = np.array([True, False])"#).load::<BTreeMap<String, Vec<bool>>>()["b"],
+        [true, false]
+    );
 }
 
 #[test]
@@ -114,7 +130,10 @@ fn read_only_folders_load_and_names_need_not_be_ascii() {
     std::fs::create_dir(&folder).unwrap();
     let path = folder.join("重み.h5");
     serde_hdf5::to_file(&path, &7).unwrap();
-    assert_eq!(std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name()).collect::<Vec<_>>(), ["重み.h5"]);
+    assert_eq!(
+        std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name()).collect::<Vec<_>>(),
+        ["重み.h5"]
+    );
     let set = |path, mode| std::fs::set_permissions(path, std::fs::Permissions::from_mode(mode)).unwrap();
     set(&path, 0o444);
     set(&folder, 0o555);

@@ -6,7 +6,9 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
-use serde_hdf5::{Archive, ElementType, Entry, EntryKind, ErrorKind, ExternalFiles, Matrix, Options, Region, SparseVector, Value};
+use serde_hdf5::{
+    Archive, ElementType, Entry, EntryKind, ErrorKind, ExternalFiles, Matrix, Options, Region, SparseVector, Value,
+};
 use serde_json::json;
 
 use crate::python::{self, Scratch};
@@ -54,12 +56,18 @@ fn every_ordinary_way_of_storing_a_value_loads() {
     assert_eq!(get::<Measured>(&file, "be"), Measured { data: vec![1, -2], unit: "m".into() });
     assert_eq!((get(&file, "half"), get(&file, "long"), get(&file, "one")), (1.5f32, 1.0 / 3.0, 7u8));
     assert_eq!(get::<Vec<(f64, f64)>>(&file, "complex"), [(1.0, 2.0)]);
-    assert_eq!((get(&file, "row"), get(&file, "row"), get(&file, "column")), (vec![1u8, 2, 3], [1u8, 2, 3], ndarray::arr1(&[1u8, 2])));
+    assert_eq!(
+        (get(&file, "row"), get(&file, "row"), get(&file, "column")),
+        (vec![1u8, 2, 3], [1u8, 2, 3], ndarray::arr1(&[1u8, 2]))
+    );
     assert_eq!((get(&file, "enum"), get(&file, "enum")), (vec![Colour::Green, Colour::Red], vec![1u8, 0]));
     assert_eq!(get::<ByteBuf>(&file, "bad_text"), [255, 254]);
     assert!(Archive::open(&file).unwrap().get::<String>("bad_text").unwrap_err().to_string().contains("not UTF-8"));
     assert_eq!((get(&file, "null"), get(&file, "null")), (None::<f32>, Vec::<f32>::new()));
-    assert_eq!(get::<Vec<Record>>(&file, "table"), [Record { id: 1, inner: ("ab".into(), [1.0, 2.0]), text: "é".into() }]);
+    assert_eq!(
+        get::<Vec<Record>>(&file, "table"),
+        [Record { id: 1, inner: ("ab".into(), [1.0, 2.0]), text: "é".into() }]
+    );
     assert_eq!(get::<Vec<Vec<u8>>>(&file, "ragged"), [vec![1, 2], vec![]]);
     assert_eq!(get::<Vec<Option<Vec<i8>>>>(&file, "refs"), [Some(vec![1, -2]), None]);
     assert_eq!((get(&file, "list"), get(&file, "unwritten")), ((0..12).collect::<Vec<u8>>(), [5, 5, 1]));
@@ -72,28 +80,52 @@ fn every_ordinary_way_of_storing_a_value_loads() {
     assert_eq!((value.get("be/unit"), value.get("refs/0")), (Some(&"m".into()), Some(&Value::Link("/be".into()))));
     assert!(matches!(value.get("long"), Some(Value::Tensor(long)) if long.element_type() == ElementType::F80));
     let again = Scratch::saved(&value);
-    again.check(r#"assert f["be"].attrs["unit"] == "m" and f["be"].dtype == "i2" and f.attrs["long"] == np.longdouble(1) / 3"#);
+    again.check(
+        r#"assert f["be"].attrs["unit"] == "m" and f["be"].dtype == "i2" and f.attrs["long"] == np.longdouble(1) / 3"#,
+    );
     assert_eq!(again.load::<Value>(), value);
 }
 
 #[test]
 fn user_blocks_and_another_tools_filetype_are_fine() {
     let file = Scratch::new();
-    python::run(&file.path, r#"f = h5py.File(path, "w", userblock_size=1024); f.attrs["filetype"] = "theirs"; f["$x"] = [1]; f.create_dataset("y", (2,), "u1"); f.close()"#);
+    python::run(
+        &file.path,
+        r#"f = h5py.File(path, "w", userblock_size=1024); f.attrs["filetype"] = "theirs"; f["$x"] = [1]; f.create_dataset("y", (2,), "u1"); f.close()"#,
+    );
     assert_eq!(file.load::<serde_json::Value>(), json!({"filetype": "theirs", "$x": [1], "y": [0, 0]}));
 }
 
 #[test]
 fn anndatas_matrices_load_as_sparse_rows() {
-    let file = Scratch::written(r#"import anndata, scipy.sparse as sp; anndata.io.write_elem(f, "X", sp.csr_matrix(np.array([[0, 1.5, 0], [0, 0, 0]])))"#);
-    assert_eq!(get::<Vec<SparseVector<f32>>>(&file, "X"), [SparseVector::new(3, vec![1], vec![1.5]).unwrap(), SparseVector::new(3, vec![], vec![]).unwrap()]);
+    let file = Scratch::written(
+        r#"import anndata, scipy.sparse as sp; anndata.io.write_elem(f, "X", sp.csr_matrix(np.array([[0, 1.5, 0], [0, 0, 0]])))"#,
+    );
+    assert_eq!(
+        get::<Vec<SparseVector<f32>>>(&file, "X"),
+        [SparseVector::new(3, vec![1], vec![1.5]).unwrap(), SparseVector::new(3, vec![], vec![]).unwrap()]
+    );
     assert_eq!(get::<Vec<usize>>(&file, "X/indptr"), [0, 1, 1]);
 }
 
 #[test]
 fn an_attribute_and_a_member_of_one_name_are_ambiguous() {
     let file = Scratch::written(r#"f["x"] = 1; f.attrs["x"] = 2"#);
-    assert!(file.error::<BTreeMap<String, u8>>().to_string().contains("both an attribute and a member"));
+    #[derive(Deserialize)]
+    struct Unsure {
+        #[serde(rename = "x")]
+        _x: u8,
+    }
+    #[derive(Deserialize)]
+    struct Sure {
+        #[serde(rename = "/x")]
+        member: u8,
+        #[serde(rename = "@x")]
+        attribute: u8,
+    }
+    assert!(file.error::<Unsure>().to_string().contains("both an attribute and a member"));
+    assert!(matches!(file.load(), Sure { member: 1, attribute: 2 }));
+    assert_eq!(file.load::<BTreeMap<String, u8>>(), BTreeMap::from([("x".into(), 1), ("@x".into(), 2)]));
     assert_eq!((get(&file, "x"), get(&file, "@x")), (1, 2));
 }
 
@@ -107,10 +139,18 @@ fn filters_load_or_are_named() {
         "#,
     );
     let archive = Archive::open(&file).unwrap();
-    for (name, available) in [("Zstd", cfg!(feature = "zstd")), ("Blosc", cfg!(feature = "blosc")), ("BZip2", false), ("szip", true)] {
+    for (name, available) in [
+        ("Zstd", cfg!(feature = "zstd")),
+        ("Blosc", cfg!(feature = "blosc")),
+        ("BZip2", false),
+        ("szip", !cfg!(feature = "static")),
+    ] {
         match archive.get::<Vec<u16>>(name) {
             Ok(numbers) => assert!(available && numbers.into_iter().eq(0..5000)),
-            Err(error) => assert!(!available && error.to_string().contains(&format!("missing filter `{}", name.to_lowercase())), "{error}"),
+            Err(error) => assert!(
+                !available && error.to_string().contains(&format!("missing filter `{}", name.to_lowercase())),
+                "{error}"
+            ),
         }
     }
 }
@@ -135,13 +175,17 @@ fn other_files_open_only_on_request_and_are_never_zeros() {
         "#,
     );
     let open = |allowed| Options::new().external_files(allowed).open(&file).unwrap();
-    let (refusing, beside, anywhere) = (open(ExternalFiles::Refuse), open(ExternalFiles::SameFolder), open(ExternalFiles::Anywhere));
+    let (refusing, beside, anywhere) =
+        (open(ExternalFiles::Refuse), open(ExternalFiles::SameFolder), open(ExternalFiles::Anywhere));
     for path in ["link", "soft", "raw", "virtual"] {
         assert!(refusing.get::<Value>(path).unwrap_err().to_string().contains("`Options::external_files`"));
     }
     assert_eq!((beside.get::<u8>("soft/1/2").unwrap(), beside.get::<[u8; 3]>("raw").unwrap()), (5, [1, 2, 3]));
     assert_eq!(beside.get::<Matrix<i8>>("virtual").unwrap().row(1), [-1, 3, -1, 4, -1, 5, -1]);
-    assert_eq!(beside.entry("virtual").unwrap().slice::<i8>(&Region::new([0, 1], [2, 2]).stride([1, 4])).unwrap(), [0, 2, 3, 5]);
+    assert_eq!(
+        beside.entry("virtual").unwrap().slice::<i8>(&Region::new([0, 1], [2, 2]).stride([1, 4])).unwrap(),
+        [0, 2, 3, 5]
+    );
     for path in ["far", "short", "lost"] {
         assert_eq!(beside.get::<Value>(path).unwrap_err().kind(), ErrorKind::External, "{path}");
     }
@@ -152,12 +196,16 @@ fn other_files_open_only_on_request_and_are_never_zeros() {
 fn plain(value: &Value) -> serde_json::Value {
     match value {
         Value::Attributed { value, .. } => plain(value),
-        Value::Tensor(tensor) => json!({"$type": tensor.element_type().name(), "shape": tensor.shape(), "bytes": tensor.as_bytes()}),
+        Value::Tensor(tensor) => {
+            json!({"$type": tensor.element_type().name(), "shape": tensor.shape(), "bytes": tensor.as_bytes()})
+        }
         Value::Sequence(items) => items.iter().map(plain).collect(),
         Value::Struct(fields) => fields.iter().map(|(name, value)| (name.clone(), plain(value))).collect(),
         Value::Link(path) => json!({"$link": path}),
         Value::Bytes(bytes) => json!({"$bytes": bytes}),
-        Value::F16(_) | Value::F32(_) | Value::F64(_) => json!({"$float": serde_hdf5::from_value::<f64>(value).unwrap().to_bits()}),
+        Value::F16(_) | Value::F32(_) | Value::F64(_) => {
+            json!({"$float": serde_hdf5::from_value::<f64>(value).unwrap().to_bits()})
+        }
         _ => serde_json::to_value(value).unwrap(),
     }
 }
@@ -177,7 +225,10 @@ fn walk(group: &Entry<'_>, found: &mut serde_json::Map<String, serde_json::Value
             continue;
         }
         for part in entry.attributes().unwrap().iter().chain([&entry]) {
-            found.insert(part.path().into(), part.get().map_or_else(|error| json!({"$error": error.to_string()}), |value| plain(&value)));
+            found.insert(
+                part.path().into(),
+                part.get().map_or_else(|error| json!({"$error": error.to_string()}), |value| plain(&value)),
+            );
         }
     }
 }
@@ -190,7 +241,10 @@ fn shared_fixtures_read_as_in_h5py() {
     for folder in ["public", "ecosystem", "aare", "systemds"] {
         for path in std::fs::read_dir(fixtures.join(folder)).unwrap().map(|entry| entry.unwrap().path()) {
             if !matches!(path.extension().unwrap().to_str(), Some("json" | "mtd")) {
-                let (archive, mut found) = (Options::new().external_files(ExternalFiles::SameFolder).open(&path).unwrap(), serde_json::Map::new());
+                let (archive, mut found) = (
+                    Options::new().external_files(ExternalFiles::SameFolder).open(&path).unwrap(),
+                    serde_json::Map::new(),
+                );
                 walk(&archive.entry("").unwrap(), &mut found);
                 files.insert(path.to_str().unwrap().into(), found.into());
             }
@@ -198,5 +252,14 @@ fn shared_fixtures_read_as_in_h5py() {
     }
     assert!(files.len() >= 70);
     std::fs::write(&results, serde_json::to_vec(&files).unwrap()).unwrap();
-    print!("{}", python::run(&results.path, "import compare_fixtures; compare_fixtures.compare(path)"));
+    print!(
+        "{}",
+        python::run(
+            &results.path,
+            &format!(
+                "import compare_fixtures; compare_fixtures.compare(path, bundled={})",
+                u8::from(cfg!(feature = "static"))
+            )
+        )
+    );
 }

@@ -2,11 +2,13 @@
 
 mod arbitrary;
 mod archive;
-mod foreign;
-mod reflect;
-mod shogun;
 mod columns;
 mod faults;
+mod foreign;
+mod hostile;
 mod model;
 mod property;
 mod python;
+mod reflect;
+mod safety;
+mod shogun;

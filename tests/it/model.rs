@@ -5,7 +5,9 @@ use std::fmt::Debug;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_hdf5::{Compression, ErrorKind, Layout, Matrix, Options, SparseVector, Tensor, Value, from_slice, hdf5, to_vec};
+use serde_hdf5::{
+    Compression, ErrorKind, Layout, Matrix, Options, SparseVector, Tensor, Value, from_slice, hdf5, to_vec,
+};
 use serde_json::json;
 
 use crate::python::Scratch;
@@ -14,7 +16,10 @@ use crate::python::Scratch;
 pub fn round_trip<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: T) {
     let bytes = to_vec(&value).unwrap();
     assert!(from_slice::<T>(&bytes).unwrap() == value);
-    assert!(from_slice::<T>(&to_vec(&from_slice::<Value>(&bytes).unwrap()).unwrap()).unwrap() == value, "through Value");
+    assert!(
+        from_slice::<T>(&to_vec(&from_slice::<Value>(&bytes).unwrap()).unwrap()).unwrap() == value,
+        "through Value"
+    );
 }
 
 #[track_caller]
@@ -50,7 +55,11 @@ pub struct Model {
 }
 
 pub fn model() -> Model {
-    let layer = |activation| Layer { weights: Matrix::new(2, 3, vec![1., 2., 3., 4., 5., 6.]).unwrap(), bias: vec![], activation };
+    let layer = |activation| Layer {
+        weights: Matrix::new(2, 3, vec![1., 2., 3., 4., 5., 6.]).unwrap(),
+        bias: vec![],
+        activation,
+    };
     Model {
         name: "modèle".into(),
         layers: vec![layer(Activation::Relu), layer(Activation::Elu { alpha: 0.5 })],
@@ -59,7 +68,10 @@ pub fn model() -> Model {
         seed: None,
         grid: vec![vec![1, 2, 3], vec![4, 5, 6]],
         words: vec!["é".into(), String::new()],
-        support: vec![SparseVector::new(9, vec![1, 8], vec![0.5, -2.0]).unwrap(), SparseVector::new(9, vec![], vec![]).unwrap()],
+        support: vec![
+            SparseVector::new(9, vec![1, 8], vec![0.5, -2.0]).unwrap(),
+            SparseVector::new(9, vec![], vec![]).unwrap(),
+        ],
     }
 }
 
@@ -89,8 +101,11 @@ fn h5py_sees_types_shapes_and_values() {
 
 #[test]
 fn scalars_become_datasets_on_request() {
-    let file = Scratch::saved_with(&Options::new().layout("**", Layout::Dataset).layout("name", Layout::Attribute), &model());
-    file.check(r#"assert f["rate"][()] == 0.01 and f["layers/0/activation"].asstr()[()] == "Relu" and "name" in f.attrs"#);
+    let file =
+        Scratch::saved_with(&Options::new().layout("**", Layout::Dataset).layout("name", Layout::Attribute), &model());
+    file.check(
+        r#"assert f["rate"][()] == 0.01 and f["layers/0/activation"].asstr()[()] == "Relu" and "name" in f.attrs"#,
+    );
     assert_eq!(file.load::<Model>(), model());
 }
 
@@ -154,12 +169,35 @@ fn serde_attributes_work() {
     let layer = || model().layers.remove(1);
     for copies in [1, 30] {
         let all = |make: &dyn Fn() -> [Internal; 3]| (0..copies).flat_map(|_| make()).collect::<Vec<_>>();
-        round_trip(all(&|| [Internal::Unit, Internal::Layer(layer()), Internal::Half { x: half::f16::ONE, xs: vec![half::bf16::PI], sparse: SparseVector::new(2, vec![1], vec![1.0]).unwrap() }]));
-        let untagged = || [Untagged::Number(0.1), Untagged::Tensor(vec![1i8].into()), Untagged::Array(ndarray::Array2::zeros((2, 3))), Untagged::Address([1, 2, 3, 4].into())];
+        round_trip(all(&|| {
+            [
+                Internal::Unit,
+                Internal::Layer(layer()),
+                Internal::Half {
+                    x: half::f16::ONE,
+                    xs: vec![half::bf16::PI],
+                    sparse: SparseVector::new(2, vec![1], vec![1.0]).unwrap(),
+                },
+            ]
+        }));
+        let untagged = || {
+            [
+                Untagged::Number(0.1),
+                Untagged::Tensor(vec![1i8].into()),
+                Untagged::Array(ndarray::Array2::zeros((2, 3))),
+                Untagged::Address([1, 2, 3, 4].into()),
+            ]
+        };
         round_trip((0..copies).flat_map(|_| untagged()).collect::<Vec<_>>());
-        round_trip((0..copies).flat_map(|_| [Adjacent::Unit, Adjacent::Pair(1, vec![2]), Adjacent::Unit]).collect::<Vec<_>>());
+        round_trip(
+            (0..copies).flat_map(|_| [Adjacent::Unit, Adjacent::Pair(1, vec![2]), Adjacent::Unit]).collect::<Vec<_>>(),
+        );
         let rest = || BTreeMap::from([("a".into(), None), ("b".into(), Some(None)), ("c".into(), Some(Some(())))]);
-        round_trip((0..copies * 3).map(|n| Outer { layer: layer(), note: (n % 2 == 1).then(|| "n".into()), rest: rest() }).collect::<Vec<_>>());
+        round_trip(
+            (0..copies * 3)
+                .map(|n| Outer { layer: layer(), note: (n % 2 == 1).then(|| "n".into()), rest: rest() })
+                .collect::<Vec<_>>(),
+        );
     }
 
     #[derive(Debug, PartialEq, Deserialize)]
@@ -177,10 +215,15 @@ fn serde_attributes_work() {
 #[test]
 fn json_values_come_back_equal() {
     let row = |n: u64| json!({"id": n, "x": if n % 3 == 0 { json!(-1) } else { json!(0.5) }, "tags": [n, "a", null, {}, []], "deep": {"a": [[1, 2], [3]]}});
-    round_trip(json!({"empty": {}, "list": [], "null": null, "big": u64::MAX, "rows": (0..200).map(row).collect::<Vec<_>>()}));
+    round_trip(
+        json!({"empty": {}, "list": [], "null": null, "big": u64::MAX, "rows": (0..200).map(row).collect::<Vec<_>>()}),
+    );
     // Long enough to be streamed to the file before its last element shows that it is mixed.
     round_trip(serde_json::Value::Array((0..100_000).map(|n| json!(n)).chain([json!(0.5)]).collect()));
-    assert_eq!(convert::<serde_json::Value>(HashMap::from([(7, serde_bytes::Bytes::new(&[1]))])).unwrap(), json!({"7": [1]}));
+    assert_eq!(
+        convert::<serde_json::Value>(HashMap::from([(7, serde_bytes::Bytes::new(&[1]))])).unwrap(),
+        json!({"7": [1]})
+    );
 }
 
 #[test]
@@ -249,11 +292,20 @@ fn errors_name_file_path_found_and_wanted() {
     let file = Scratch::saved(&model());
     file.edit(r#"del f["layers/1/weights"]; f["layers/1/weights"] = [1, 2]"#);
     let error = file.error::<Model>();
-    assert_eq!(error.to_string(), format!("{}: /layers/1/weights: expected a 2-D array, found 1-D i64 of shape [2]", file.path.display()));
-    assert_eq!((error.kind(), error.path(), error.file()), (ErrorKind::Mismatch, "/layers/1/weights", Some(&*file.path)));
+    assert_eq!(
+        error.to_string(),
+        format!("{}: /layers/1/weights: expected a 2-D array, found 1-D i64 of shape [2]", file.path.display())
+    );
+    assert_eq!(
+        (error.kind(), error.path(), error.file()),
+        (ErrorKind::Mismatch, "/layers/1/weights", Some(&*file.path))
+    );
 
     assert_eq!(convert::<Layer>(json!({"bias": []})).unwrap_err().kind(), ErrorKind::NotFound);
-    assert_eq!(convert::<HashMap<String, u8>>(json!({"\u{1b}[2J": "x"})).unwrap_err().to_string(), r"/\u{1b}[2J: expected u8, found a string");
+    assert_eq!(
+        convert::<HashMap<String, u8>>(json!({"\u{1b}[2J": "x"})).unwrap_err().to_string(),
+        r"/\u{1b}[2J: expected u8, found a string"
+    );
     assert_eq!(from_slice::<u8>(b"plain text").unwrap_err().to_string(), "not an HDF5 file");
     assert_eq!(Scratch::new().error::<u8>().kind(), ErrorKind::Io);
     let level = Options::new().compression(Compression::Gzip(10)).to_vec(&1).unwrap_err();
@@ -267,7 +319,9 @@ fn a_field_that_is_not_asked_for_is_not_read() {
         rate: f64,
     }
     let file = Scratch::saved(&model());
-    file.edit(r#"f.create_dataset("huge", (2**50,), "f4", chunks=(9,)); f["away"] = h5py.ExternalLink("other.h5", "/")"#);
+    file.edit(
+        r#"f.create_dataset("huge", (2**50,), "f4", chunks=(9,)); f["away"] = h5py.ExternalLink("other.h5", "/")"#,
+    );
     assert_eq!(file.load::<Rate>().rate, 0.01);
 }
 
@@ -313,7 +367,10 @@ fn compression_is_read_by_h5py_and_does_not_depend_on_threads() {
     let mut rng = fastrand::Rng::with_seed(1);
     let tensor = Tensor::new([3, 700, 501], (0..3 * 700 * 501).map(|_| rng.u16(..999)).collect()).unwrap();
     let sum: u64 = tensor.as_slice::<u16>().unwrap().iter().map(|&n| u64::from(n)).sum();
-    for (compression, filter) in [(Compression::Gzip(4), 1), (Compression::Zstd(3), 32015)].into_iter().take(1 + usize::from(cfg!(feature = "zstd"))) {
+    for (compression, filter) in [(Compression::Gzip(4), 1), (Compression::Zstd(3), 32015)]
+        .into_iter()
+        .take(1 + usize::from(cfg!(feature = "zstd")))
+    {
         let options = Options::new().compression(compression);
         let file = Scratch::saved_with(&options.clone().threads(3), &tensor);
         assert!(std::fs::read(&file).unwrap() == options.threads(1).to_vec(&tensor).unwrap());
@@ -327,7 +384,8 @@ fn progress_counts_bytes_and_can_cancel() {
     use std::ops::ControlFlow;
     use std::sync::{Arc, Mutex};
     let (file, big) = (Scratch::saved(&1), vec![7u8; 40 << 20]);
-    let cancelling = Options::new().progress(|done| if done > 10 << 20 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) });
+    let cancelling = Options::new()
+        .progress(|done| if done > 10 << 20 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) });
     assert_eq!(cancelling.to_file(&file, &big).unwrap_err().kind(), ErrorKind::Cancelled);
     assert_eq!((file.load::<i32>(), std::fs::read_dir(&file.folder).unwrap().count()), (1, 1));
 

@@ -8,15 +8,17 @@ use serde_hdf5::Options;
 
 /// The interpreter of the tests' virtual environment.
 pub fn interpreter() -> Command {
-    let python = std::env::var_os("SERDE_HDF5_PYTHON")
-        .map_or_else(|| Path::new(env!("CARGO_MANIFEST_DIR")).join("target/venv/bin/python"), PathBuf::from);
+    let workspace =
+        Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().find(|folder| folder.join("scripts").is_dir()).unwrap();
+    let python =
+        std::env::var_os("SERDE_HDF5_PYTHON").map_or_else(|| workspace.join("target/venv/bin/python"), PathBuf::from);
     assert!(
         python.exists(),
         "{} is missing: run `scripts/test`, or name a Python with h5py in SERDE_HDF5_PYTHON",
         python.display()
     );
     let mut command = Command::new(python);
-    command.env("PYTHONPATH", Path::new(env!("CARGO_MANIFEST_DIR")).join("tests")).env("PYTHONDONTWRITEBYTECODE", "1");
+    command.env("PYTHONPATH", workspace.join("tests")).env("PYTHONDONTWRITEBYTECODE", "1");
     command
 }
 

@@ -20,8 +20,8 @@ struct Gaussian {
     #[serde(rename = "width")]
     sigma: f64,
     #[serde(skip)]
-#[allow(dead_code, reason = "seen through `Debug`")]
-cache: u8,
+    #[allow(dead_code, reason = "seen through `Debug`")]
+    cache: u8,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -49,7 +49,13 @@ fn gaussian(sigma: f64) -> Box<dyn Kernel> {
 }
 
 fn kernels() -> Vec<Box<dyn Kernel>> {
-    vec![gaussian(2.0), Box::new(Linear), Box::new(Dense { weights: vec![1f32] }), Box::new(Dense { weights: vec![1f64] }), Box::new(Scaled(gaussian(3.0)))]
+    vec![
+        gaussian(2.0),
+        Box::new(Linear),
+        Box::new(Dense { weights: vec![1f32] }),
+        Box::new(Dense { weights: vec![1f64] }),
+        Box::new(Scaled(gaussian(3.0))),
+    ]
 }
 
 /// Round-trips through our format, a `Value`, JSON and bincode.
@@ -67,7 +73,11 @@ fn everywhere<T: Serialize + DeserializeOwned + Debug>(value: &T) {
 #[test]
 fn trait_objects_go_anywhere() {
     kernels().iter().for_each(everywhere);
-    everywhere(&(kernels(), Some(Box::new(Linear) as Box<dyn Kernel + Send>), BTreeMap::from([("k".to_string(), gaussian(1.0))])));
+    everywhere(&(
+        kernels(),
+        Some(Box::new(Linear) as Box<dyn Kernel + Send>),
+        BTreeMap::from([("k".to_string(), gaussian(1.0))]),
+    ));
     let many: Vec<_> = (0..100).flat_map(|_| kernels()).collect();
     everywhere(&many);
     assert!(Scratch::saved(&many).objects() < 20);
@@ -93,7 +103,12 @@ fn names_aliases_and_their_errors() {
     let error = file.error::<Vec<Box<dyn Kernel>>>();
     assert_eq!((error.kind(), error.path()), (ErrorKind::Registry, "/2"));
     assert!(error.to_string().contains(&format!("as `Poly`; the registered names are {names:?}")));
-    assert!(to_vec(&Dense { weights: vec![1u8] } as &dyn Kernel).unwrap_err().to_string().contains("Dense<u8>` is not registered"));
+    assert!(
+        to_vec(&Dense { weights: vec![1u8] } as &dyn Kernel)
+            .unwrap_err()
+            .to_string()
+            .contains("Dense<u8>` is not registered")
+    );
 
     #[serde_hdf5::object]
     trait Clash {}
@@ -162,10 +177,16 @@ fn parameters_are_listed_as_saved() {
     let paths: Vec<_> = parameters.iter().map(|parameter| &*parameter.path).collect();
     let expected = "softMargin kernel kernel/width others others/0/width others/1/width tied left right raw schedule schedule/Decay/rate weights";
     assert_eq!(paths.join(" "), expected);
-    assert_eq!((parameters[1].type_name, parameters[2].type_name, parameters[2].description), ("Box<dyn Kernel>", "f64", "How far it reaches."));
+    assert_eq!(
+        (parameters[1].type_name, parameters[2].type_name, parameters[2].description),
+        ("Box<dyn Kernel>", "f64", "How far it reaches.")
+    );
     let file = Scratch::saved(&svm());
     for path in paths {
-        assert!(svm().parameter(path).is_ok() && serde_hdf5::Archive::open(&file).unwrap().entry(path).is_ok(), "{path}");
+        assert!(
+            svm().parameter(path).is_ok() && serde_hdf5::Archive::open(&file).unwrap().entry(path).is_ok(),
+            "{path}"
+        );
     }
 }
 
@@ -173,13 +194,27 @@ fn parameters_are_listed_as_saved() {
 fn parameters_are_set_by_path_or_not_at_all() {
     let mut svm = svm();
     let before = format!("{svm:?}");
-    let refusals = [("kernel/wide", 1.0.into()), ("kernel/width", "x".into()), ("softMargin", 1e300.into()), ("others/2/width", 1.0.into()), ("left/data", 1.0.into()), ("nothing", Value::None)];
+    let refusals = [
+        ("kernel/wide", 1.0.into()),
+        ("kernel/width", "x".into()),
+        ("softMargin", 1e300.into()),
+        ("others/2/width", 1.0.into()),
+        ("left/data", 1.0.into()),
+        ("nothing", Value::None),
+    ];
     for (path, value) in refusals {
         assert!(path.starts_with(&svm.set_parameter(path, value).unwrap_err().path()[1..]));
     }
     assert_eq!(format!("{svm:?}"), before);
 
-    let changes = [("kernel/width", 4.into()), ("others/0/width", 6.0.into()), ("left", vec![7f32, 8.0].into()), ("raw", vec![2u8].into()), ("weights", vec![5].into()), ("schedule", "Constant".into())];
+    let changes = [
+        ("kernel/width", 4.into()),
+        ("others/0/width", 6.0.into()),
+        ("left", vec![7f32, 8.0].into()),
+        ("raw", vec![2u8].into()),
+        ("weights", vec![5].into()),
+        ("schedule", "Constant".into()),
+    ];
     changes.into_iter().for_each(|(path, value)| svm.set_parameter(path, value).unwrap());
     assert_eq!(format!("{:?}", svm.kernel), "Gaussian { sigma: 4.0, cache: 9 }");
     assert_eq!(svm.parameter("others/1/width").unwrap(), Value::F64(6.0));
@@ -212,7 +247,15 @@ fn hints_choose_the_storage_and_belong_to_their_type() {
     }
     let weights = Matrix::new(200, 120, (0..24_000).map(|n| n as f32).collect()).unwrap();
     let sparse = vec![SparseVector::new(2, vec![1], vec![1.0]).unwrap()];
-    let value = Hinted { rate: 0.1, sizes: vec![1u8], weights, table: vec![(1, 2.0)], apart: vec![vec![1], vec![2]], sparse, raw: vec![0; 5000] };
+    let value = Hinted {
+        rate: 0.1,
+        sizes: vec![1u8],
+        weights,
+        table: vec![(1, 2.0)],
+        apart: vec![vec![1], vec![2]],
+        sparse,
+        raw: vec![0; 5000],
+    };
     everywhere(&value);
     Scratch::saved_with(&Options::new().descriptions(true), &value).check(
         r#"
@@ -283,7 +326,11 @@ fn a_cycle_is_an_error_everywhere() {
     let mut link = Shared::new(Link { next: None, weight: 1 });
     link.write().next = Some(link.clone());
     assert_eq!(to_vec(&link).unwrap_err().kind(), ErrorKind::Cycle);
-    assert!(serde_json::to_string(&link).is_err() && link.parameters().len() == 2 && format!("{link:?}").contains("Shared(..)"));
+    assert!(
+        serde_json::to_string(&link).is_err()
+            && link.parameters().len() == 2
+            && format!("{link:?}").contains("Shared(..)")
+    );
     assert_eq!(link.set_parameter("next/weight", 2.into()).unwrap_err().kind(), ErrorKind::Cycle);
     let mut guard = link.write();
     guard.next = None;
@@ -338,7 +385,10 @@ fn old_versions_load_through_the_chain_wherever_they_are() {
         let compound = Options::new().layout("", serde_hdf5::Layout::Compound).to_vec(&vec![&old; 3]).unwrap();
         assert_eq!(from_slice::<Vec<V3>>(&compound).unwrap()[2], new);
         assert_eq!(*convert::<Shared<V3>>(Shared::new(serde_hdf5::to_value(&old).unwrap())).unwrap().read(), new);
-        assert_eq!(convert::<Buffered<V3>>(Buffered::Holder { inner: &old }).unwrap(), Buffered::Holder { inner: new.clone() });
+        assert_eq!(
+            convert::<Buffered<V3>>(Buffered::Holder { inner: &old }).unwrap(),
+            Buffered::Holder { inner: new.clone() }
+        );
         assert_eq!(serde_json::from_value::<V3>(serde_json::to_value(&old).unwrap()).unwrap(), new);
     }
     check(V1 { size: 1 });
@@ -347,7 +397,10 @@ fn old_versions_load_through_the_chain_wherever_they_are() {
     everywhere(&vec![V3 { width: 1 }]);
     assert!(convert::<V3>(V2 { width: 0 }).unwrap_err().to_string().contains("a width of 0"));
     let error = convert::<(V2,)>((V3 { width: 1 },)).unwrap_err();
-    assert_eq!((error.kind(), error.to_string()), (ErrorKind::Version, "/0: the file has version 3 of `V2`, and this program knows version 2".into()));
+    assert_eq!(
+        (error.kind(), error.to_string()),
+        (ErrorKind::Version, "/0: the file has version 3 of `V2`, and this program knows version 2".into())
+    );
 }
 
 #[test]

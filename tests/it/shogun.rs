@@ -19,7 +19,8 @@ fn fixture(name: &str) -> PathBuf {
 fn parameters_load_into_plain_types() {
     let archive = Archive::open(fixture("v6_1_4_primitives.h5")).unwrap();
     let matrix: Matrix<f64> = archive.get("matrix_float64").unwrap();
-    let on_disk = python::run(&fixture("v6_1_4_primitives.h5"), r#"print(h5py.File(path)["matrix_float64"][:].T.tolist())"#);
+    let on_disk =
+        python::run(&fixture("v6_1_4_primitives.h5"), r#"print(h5py.File(path)["matrix_float64"][:].T.tolist())"#);
     assert_eq!(json!([matrix.row(0), matrix.row(1)]), on_disk.parse::<Json>().unwrap());
     assert!(archive.get::<Vec<bool>>("vector_bool").unwrap().contains(&true));
 
@@ -48,7 +49,10 @@ fn the_instance_name_selects_a_variant_or_a_registered_type() {
     impl<T: std::fmt::Debug> Features for DenseFeatures<T> {}
 
     let archive = Archive::open(fixture("v3_2_0_libsvm_gaussian.h5")).unwrap();
-    assert_eq!(archive.get::<Kernel>("kernel").unwrap(), Kernel::GaussianKernel { width: archive.get("kernel/width").unwrap() });
+    assert_eq!(
+        archive.get::<Kernel>("kernel").unwrap(),
+        Kernel::GaussianKernel { width: archive.get("kernel/width").unwrap() }
+    );
     let features: Box<dyn Features> = archive.get("kernel/lhs").unwrap();
     assert!(features.add_the_attribute_serde_hdf5_object_to_this_impl().ends_with("DenseFeatures<f64>"));
     assert!(archive.get::<Option<Box<dyn Features>>>("kernel/rhs").unwrap().is_none());
@@ -60,7 +64,10 @@ fn data_that_was_never_written_is_not_zeros() {
     let error = Archive::open(&path).unwrap().get::<Vec<String>>("vector").unwrap_err();
     assert!(error.path() == "/vector" && error.to_string().contains("never wrote them"));
     assert_eq!(Archive::open(&path).unwrap().get::<i32>("after").unwrap(), 42);
-    assert_eq!(Options::new().unwritten_as_zeros(true).open(&path).unwrap().get::<Vec<String>>("vector").unwrap(), ["", "", ""]);
+    assert_eq!(
+        Options::new().unwritten_as_zeros(true).open(&path).unwrap().get::<Vec<String>>("vector").unwrap(),
+        ["", "", ""]
+    );
 }
 
 #[test]
@@ -80,7 +87,14 @@ fn a_struct_is_written_as_shoguns_reader_wants_it() {
     }
     let rows = vec![SparseVector::new(4, vec![3], vec![0.5]).unwrap(), SparseVector::new(4, vec![], vec![]).unwrap()];
     let matrix = Matrix::new(2, 3, vec![1., 2., 3., 4., 5., 6.]).unwrap();
-    let bag = Bag { flag: true, matrix, words: vec!["a\0b".into(), String::new()], num_features: 4, rows, children: vec![Some(Class::Node { id: 1 }), None] };
+    let bag = Bag {
+        flag: true,
+        matrix,
+        words: vec!["a\0b".into(), String::new()],
+        num_features: 4,
+        rows,
+        children: vec![Some(Class::Node { id: 1 }), None],
+    };
     for (era, members) in [(Era::Old, r#"("vec_index", "features_ptr")"#), (Era::New, r#"("features_ptr",)"#)] {
         let file = Scratch::new();
         shogun::to_file(&file, &bag, era).unwrap();
@@ -104,7 +118,12 @@ fn a_struct_is_written_as_shoguns_reader_wants_it() {
 
 #[test]
 fn what_shogun_cannot_hold_is_named() {
-    let values = [1i128.into(), serde_hdf5::Tensor::new([1, 1, 1], vec![1u8]).unwrap().into(), Value::Unit, serde_hdf5::to_value(&json!({"a": 1})).unwrap()];
+    let values = [
+        1i128.into(),
+        serde_hdf5::Tensor::new([1, 1, 1], vec![1u8]).unwrap().into(),
+        Value::Unit,
+        serde_hdf5::to_value(&json!({"a": 1})).unwrap(),
+    ];
     for value in values {
         let file = Scratch::new();
         let error = shogun::to_file(&file, &BTreeMap::from([("field", value)]), Era::New).unwrap_err();
@@ -116,7 +135,9 @@ fn what_shogun_cannot_hold_is_named() {
 fn number(value: &Value, expected: &Json) -> bool {
     let float = || serde_hdf5::from_value::<f64>(value).unwrap();
     match (value, expected) {
-        (Value::Tensor(long), Json::Object(expected)) => long.as_bytes()[..10].iter().map(|byte| format!("{byte:02x}")).collect::<String>() == expected["x87_le_hex"],
+        (Value::Tensor(long), Json::Object(expected)) => {
+            long.as_bytes()[..10].iter().map(|byte| format!("{byte:02x}")).collect::<String>() == expected["x87_le_hex"]
+        }
         (_, Json::Bool(expected)) => serde_hdf5::from_value::<bool>(value).unwrap() == *expected,
         (_, Json::String(special)) => float().to_string() == special.replace("Infinity", "inf"),
         (Value::F32(_) | Value::F64(_), _) => float().to_bits() == expected.as_f64().unwrap().to_bits(),
@@ -134,22 +155,36 @@ fn agrees(archive: &Archive, path: &str, ty: &str, expected: &Json) {
     };
     let holds = match ty.strip_suffix('>').and_then(|ty| ty.trim_start_matches("SG").split_once('<')) {
         Some(("Matrix", inner)) => return each(&format!("Vector<{inner}>"), expected),
-        Some(("String", "char")) => archive.get::<serde_bytes::ByteBuf>(path).unwrap().iter().map(|&byte| char::from(byte)).eq(expected.as_str().unwrap().chars()),
+        Some(("String", "char")) => archive
+            .get::<serde_bytes::ByteBuf>(path)
+            .unwrap()
+            .iter()
+            .map(|&byte| char::from(byte))
+            .eq(expected.as_str().unwrap().chars()),
         Some(("Vector" | "String", inner)) => return each(inner, expected),
         Some(("Sparse", inner)) => return each(&format!("Entry<{inner}>"), &expected["entries"]),
-        Some((_, inner)) => return ["feat_index", "entry"].iter().zip(["int32", inner]).enumerate().for_each(|(n, (name, ty))| agrees(archive, &below(name), ty, &expected[n])),
+        Some((_, inner)) => {
+            return ["feat_index", "entry"]
+                .iter()
+                .zip(["int32", inner])
+                .enumerate()
+                .for_each(|(n, (name, ty))| agrees(archive, &below(name), ty, &expected[n]));
+        }
         None if ty != "SGSerializable*" => number(&archive.get(path).unwrap(), expected),
         None if expected.is_null() => archive.get::<Value>(path).unwrap() == Value::None,
         None => {
             let (entry, parameters) = (archive.entry(path).unwrap(), expected["params"].as_object().unwrap());
             for (name, parameter) in parameters {
                 let is_table = parameter["type"].as_str().unwrap().contains("Sparse<");
-                let empty_rows = (is_table && parameter["null_buffer"] == true).then(|| json!([{"entries": []}, {"entries": []}]));
+                let empty_rows =
+                    (is_table && parameter["null_buffer"] == true).then(|| json!([{"entries": []}, {"entries": []}]));
                 let value = empty_rows.as_ref().or(parameter.get("stored_value")).unwrap_or(&parameter["value"]);
                 agrees(archive, &below(name), parameter["type"].as_str().unwrap(), value);
             }
             let generic = expected["generic"].as_str().map_or(String::new(), |generic| format!("<{generic}>"));
-            entry.members().unwrap().len() == parameters.len() && (path.is_empty() || entry.type_name() == Some(&format!("{}{generic}", expected["class"].as_str().unwrap())))
+            entry.members().unwrap().len() == parameters.len()
+                && (path.is_empty()
+                    || entry.type_name() == Some(&format!("{}{generic}", expected["class"].as_str().unwrap())))
         }
     };
     assert!(holds, "{archive:?} {path}: {:?} is not {expected}", archive.get::<Value>(path));
@@ -160,10 +195,21 @@ fn agrees(archive: &Archive, path: &str, ty: &str, expected: &Json) {
 fn shared_fixtures_give_their_values_and_are_written_again() {
     let (folder, copies) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/fixtures/shogun"), Scratch::new());
     let mut pairs = Vec::new();
-    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "h5") {
-        let (name, expected) = (path.file_name().unwrap().to_str().unwrap(), std::fs::read_to_string(path.with_extension("json")).unwrap().parse::<Json>().unwrap());
+    for path in std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().unwrap() == "h5")
+    {
+        let (name, expected) = (
+            path.file_name().unwrap().to_str().unwrap(),
+            std::fs::read_to_string(path.with_extension("json")).unwrap().parse::<Json>().unwrap(),
+        );
         let loses_data = ["last_empty", "null_buffer", "2x4", "sparse_scalar"].iter().any(|fault| name.contains(fault));
-        assert_eq!(serde_hdf5::from_file::<Value>(&path).err().map(|error| error.to_string().contains("never wrote")), loses_data.then_some(true), "{name}");
+        assert_eq!(
+            serde_hdf5::from_file::<Value>(&path).err().map(|error| error.to_string().contains("never wrote")),
+            loses_data.then_some(true),
+            "{name}"
+        );
         let archive = Options::new().unwritten_as_zeros(true).open(&path).unwrap();
         if expected["shogun_save_ok"] == false {
             agrees(&archive, "before", "int32", &expected["object"]["params"]["before"]["value"]);

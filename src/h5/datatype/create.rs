@@ -145,14 +145,7 @@ impl Datatype {
 
     /// Whether a compound of these members fits a header message, and would not be taken for a number.
     pub(crate) fn can_pack(members: &[(&str, Self)]) -> bool {
-        let described = |member: &Self| {
-            if let Type::Labels(_, labels) = member.ty() {
-                labels.iter().map(|label| label.0.len() + 16).sum()
-            } else {
-                0
-            }
-        };
-        let size: usize = members.iter().map(|(name, member)| name.len() + 128 + described(member)).sum();
+        let size: usize = members.iter().map(|(name, member)| name.len() + 128 + member.description_bytes()).sum();
         size < MAX_DESCRIPTION && !members.is_empty() && !members.iter().map(|member| member.0).eq(PARTS)
     }
 

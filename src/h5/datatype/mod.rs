@@ -83,6 +83,17 @@ impl Datatype {
         }
     }
 
+    /// The most that describing it takes in an object's header.
+    pub(super) fn description_bytes(&self) -> usize {
+        match self.ty() {
+            Type::Labels(_, labels) => labels.iter().map(|label| label.0.len() + 16).sum(),
+            Type::Compound(members) => {
+                members.iter().map(|member| member.0.len() + 128 + member.2.description_bytes()).sum()
+            }
+            _ => 0,
+        }
+    }
+
     pub(crate) fn equals(&self, other: &Self) -> bool {
         self.is(&other.0.0)
     }

@@ -61,8 +61,10 @@ impl Reader {
             let (reader, group) = (reader.clone(), group.clone());
             list.push(Field::new(name.clone(), Node::lazy(move || reader.parameter(&group, &name))));
         }
-        if hidden.is_empty() { hidden.push(Field::new(VERSION_PARAMETER, Node::nothing(Nothing::None))); }
-Ok(with_attributes(hidden, Node::record(RecordKind::Ours, fields)))
+        if hidden.is_empty() {
+            hidden.push(Field::new(VERSION_PARAMETER, Node::nothing(Nothing::None)));
+        }
+        Ok(with_attributes(hidden, Node::record(RecordKind::Ours, fields)))
     }
 
     fn parameter(&self, parent: &Rc<Object>, name: &str) -> Result<Rc<Node>> {

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::*;
+use crate::array::Tensor;
 use crate::array::transpose::transpose;
 use crate::error::{Error, Result, bail, error};
 use crate::file::Staged;
@@ -153,7 +154,8 @@ fn parameters(group: &Object, object: &Parts<'_>, era: Era) -> Result<()> {
     let version = object
         .attribute(VERSION_PARAMETER)
         .cloned()
-        .or((era == Era::New && !fields.contains_key(VERSION_PARAMETER)).then_some(Value::I32(1))).filter(|version| *version != Value::None);
+        .or((era == Era::New && !fields.contains_key(VERSION_PARAMETER)).then_some(Value::I32(1)))
+        .filter(|version| *version != Value::None);
     for (name, value) in fields
         .iter()
         .map(|(name, value)| (name.as_str(), value))
@@ -195,7 +197,9 @@ fn parameter(group: &Object, name: &str, value: &Value, era: Era) -> Result<()> 
             }
             dataset(group, name, tensor.shape(), &Data::new(stored_type(tensor.element_type())?, bytes))
         }
-        (_, Value::String(_) | Value::Bytes(_), _) => strings(group, name, &[], &[parts.content], &parts),
+        (_, Value::String(_) | Value::Bytes(_), _) => {
+            strings(group, name, &[], std::slice::from_ref(parts.content), &parts)
+        }
         (_, Value::Sparse { .. }, _) => Err(cannot_hold("a lone sparse vector; put it in a `Vec`")),
         (_, Value::Sequence(_) | Value::Tensor(_), _) => {
             let nested = matches!(parts.content, Value::Sequence(rows) if rows.first().is_some_and(|row| matches!(row.content(), Value::Sequence(_))));
@@ -212,17 +216,33 @@ fn parameter(group: &Object, name: &str, value: &Value, era: Era) -> Result<()> 
     }
 }
 
+/// The elements of a sequence. Rows of one length arrive as one array.
+fn elements(sequence: &Value) -> Result<Vec<Value>> {
+    match sequence.content() {
+        Value::Sequence(items) => Ok(items.clone()),
+        Value::Tensor(tensor) if !tensor.shape().is_empty() => {
+            let (len, size) = (tensor.shape()[0], tensor.as_bytes().len().checked_div(tensor.shape()[0]).unwrap_or(0));
+            (0..len)
+                .map(|row| {
+                    Tensor::from_bytes(
+                        tensor.element_type(),
+                        &tensor.shape()[1..],
+                        &tensor.as_bytes()[row * size..][..size],
+                    )
+                    .map(Value::Tensor)
+                })
+                .collect()
+        }
+        _ => Err(cannot_hold("a sequence of mixed values")),
+    }
+}
+
 /// The shape and the row-major cells of a scalar, vector or matrix.
-fn cells(value: &Value, rank: usize) -> Result<(Vec<usize>, Vec<&Value>)> {
-    let (mut shape, mut cells) = (Vec::new(), vec![value]);
+fn cells(value: &Value, rank: usize) -> Result<(Vec<usize>, Vec<Value>)> {
+    let (mut shape, mut cells) = (Vec::new(), vec![value.clone()]);
     for _ in 0..rank {
-        let row = |cell| match Value::content(cell) {
-            Value::Sequence(items) => Ok(&items[..]),
-            Value::Tensor(empty) if empty.shape() == [0] => Ok(&[][..]),
-            _ => Err(cannot_hold("a sequence of mixed values")),
-        };
-        let rows = cells.into_iter().map(row).collect::<Result<Vec<_>>>()?;
-        shape.push(rows.first().map_or(0, |row| row.len()));
+        let rows = cells.iter().map(elements).collect::<Result<Vec<_>>>()?;
+        shape.push(rows.first().map_or(0, Vec::len));
         if rows.iter().any(|row| row.len() != rows[0].len()) {
             return Err(cannot_hold("rows of strings, objects or sparse vectors that differ in length"));
         }
@@ -249,7 +269,7 @@ fn primitive(
         .map_or(Ok(ty), |other| Err(cannot_hold(format_args!("a sequence of both {ty} and {other}"))))
 }
 
-fn strings(group: &Object, name: &str, shape: &[usize], cells: &[&Value], parts: &Parts<'_>) -> Result<()> {
+fn strings(group: &Object, name: &str, shape: &[usize], cells: &[Value], parts: &Parts<'_>) -> Result<()> {
     let string = |index: usize| match cells[index].content() {
         Value::String(text) => Ok((ElementType::I8, text.as_bytes())),
         Value::Bytes(bytes) => Ok((ElementType::I8, &bytes[..])),
@@ -272,10 +292,10 @@ fn entries(cell: &Value) -> Result<(Vec<usize>, Option<ElementType>, Vec<u8>)> {
         Value::Sparse { indices, values, .. } => {
             return Ok((indices.clone(), Some(values.element_type()), values.as_bytes().to_vec()));
         }
-        list => cells(list, 1)?.1,
+        list => elements(list)?,
     };
     let (mut indices, mut types, mut values) = (Vec::new(), Vec::new(), Vec::new());
-    for entry in list {
+    for entry in &list {
         let [Some(index), Some(value)] = ENTRY.map(|member| entry.get(member)) else {
             return Err(cannot_hold("a sequence of mixed values"));
         };
@@ -293,8 +313,8 @@ fn entries(cell: &Value) -> Result<(Vec<usize>, Option<ElementType>, Vec<u8>)> {
     Ok((indices, known.then(|| primitive(&parts, types.into_iter(), ElementType::F64)).transpose()?, values))
 }
 
-fn sparse(group: &Object, name: &str, shape: &[usize], cells: &[&Value], parts: &Parts<'_>, era: Era) -> Result<()> {
-    let lists = cells.iter().map(|cell| entries(cell)).collect::<Result<Vec<_>>>()?;
+fn sparse(group: &Object, name: &str, shape: &[usize], cells: &[Value], parts: &Parts<'_>, era: Era) -> Result<()> {
+    let lists = cells.iter().map(entries).collect::<Result<Vec<_>>>()?;
     let ty = primitive(parts, lists.iter().filter_map(|list| list.1), ElementType::F64)?;
     // The C struct: the entry is aligned to its own size.
     let (offset, int) = (ty.size().max(4), Datatype::number(ElementType::I32)?);
@@ -350,7 +370,7 @@ fn sparse(group: &Object, name: &str, shape: &[usize], cells: &[&Value], parts: 
     dataset(group, name, shape, &Data::new(Datatype::compound(members.collect(), 12)?, table))
 }
 
-fn container(group: &Object, name: &str, shape: &[usize], cells: &[&Value], parts: &Parts<'_>, era: Era) -> Result<()> {
+fn container(group: &Object, name: &str, shape: &[usize], cells: &[Value], parts: &Parts<'_>, era: Era) -> Result<()> {
     let holder = group.create_group(name)?;
     flag(&holder, IS_CONTAINER)?;
     text(

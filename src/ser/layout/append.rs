@@ -198,7 +198,7 @@ impl<'a> Appending<'a> {
     }
 
     fn record(&mut self, view: View<'_>, column: Column<'_>) -> Result<()> {
-let (kind, fields) = named_parts(view).expect("the caller has checked");
+        let (kind, fields) = named_parts(view).expect("the caller has checked");
         let (group, len) = (self.group(kind, column)?, view.len());
         let earlier =
             [group.attributes()?, group.links()?].concat().into_iter().filter(|name| names::unescape(name).is_some());

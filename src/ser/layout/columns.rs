@@ -16,6 +16,10 @@ use crate::ser::regroup::Regrouped;
 
 /// Writes a column as an object.
 pub(super) fn column(view: View<'_>, place: Place<'_>) -> Result<Placed> {
+    crate::depth::with_stack(|| column_here(view, place))
+}
+
+fn column_here(view: View<'_>, place: Place<'_>) -> Result<Placed> {
     let view = view.narrow();
     if view.is_recursive() {
         return tree(view, place);
@@ -76,8 +80,16 @@ pub(super) type Part<'a> = (String, View<'a>, Option<Vec<u8>>);
 /// The kind of group that records or tuples make, and their parts.
 pub(super) fn named_parts(view: View<'_>) -> Option<(Option<GroupKind>, Vec<Part<'_>>)> {
     match view.kind() {
-        Kind::Tuple(_) => Some((Some(GroupKind::Sequence), view.children().into_iter().enumerate().map(|(index, item)| (index.to_string(), item, None)).collect())),
-        Kind::Record(record) => Some((None, view.fields(record).map(|(field, values)| (names::escape(&field.name).into(), values, presence(view, field))).collect())),
+        Kind::Tuple(_) => Some((
+            Some(GroupKind::Sequence),
+            view.children().into_iter().enumerate().map(|(index, item)| (index.to_string(), item, None)).collect(),
+        )),
+        Kind::Record(record) => Some((
+            None,
+            view.fields(record)
+                .map(|(field, values)| (names::escape(&field.name).into(), values, presence(view, field)))
+                .collect(),
+        )),
         _ => None,
     }
 }

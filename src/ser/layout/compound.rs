@@ -15,9 +15,12 @@ pub(super) fn records(view: View<'_>) -> Result<Option<(Option<u32>, Data<'stati
         Kind::Marked(Mark::Version(version), _) => (Some(*version), view.children()[0].narrow()),
         _ => (None, view),
     };
-    let Some((_, fields)) = named_parts(view).filter(|(kind, _)| kind.is_none() || version.is_none()) else { return Ok(None) };
-let mut members = Vec::new();
-for (name, values, has) in fields { let values = values.unhinted();
+    let Some((_, fields)) = named_parts(view).filter(|(kind, _)| kind.is_none() || version.is_none()) else {
+        return Ok(None);
+    };
+    let mut members = Vec::new();
+    for (name, values, has) in fields {
+        let values = values.unhinted();
         let optional = somes(values, has.as_deref());
         let data = match &optional {
             Some((_, content)) if content.len() == 0 => Some(Data::numbers(ElementType::U8, vec![0; view.len()])?),

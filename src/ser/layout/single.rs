@@ -18,6 +18,10 @@ use crate::ser::regroup::Regrouped;
 const ARRANGEMENTS: &[Layout] = &[Layout::Groups, Layout::Columns];
 
 pub(super) fn value(view: View<'_>, place: Place<'_>) -> Result<Placed> {
+    crate::depth::with_stack(|| value_here(view, place))
+}
+
+fn value_here(view: View<'_>, place: Place<'_>) -> Result<Placed> {
     let view = view.single();
     if view.is_recursive() && is_large_tree(view, &place) {
         return columns::tree(view, place);
@@ -201,7 +205,7 @@ fn sequence(items: View<'_>, place: Place<'_>) -> Result<Placed> {
         && let Some((version, data)) = compound::records(items)?
     {
         let form = if let Kind::Tuple(_) = items.kind() { Form::Tuple } else { Form::Plain };
-let write = |place: Place<'_>| place.marked(Marker::Form(form), |place| place.dataset(&[len], &data));
+        let write = |place: Place<'_>| place.marked(Marker::Form(form), |place| place.dataset(&[len], &data));
         return place.marked(Marker::Rows(len), |place| match version {
             Some(version) => place.marked(Marker::Version(version), write),
             None => write(place),
