@@ -87,6 +87,13 @@ pub(super) fn visit_record<'de, V: Visitor<'de>>(
 }
 
 impl Fields<'_> {
+    #[inline(never)]
+    fn value<'de, T: DeserializeSeed<'de>>(&mut self, field: &Field, seed: T) -> Result<T::Value> {
+        let at = if self.open_early { self.opened.take() } else { None };
+        seed.deserialize(Deserializer::at(at.unwrap_or_else(|| self.at.beside(&field.node)), self.depth))
+            .map_err(|error| self.within(error, field))
+    }
+
     /// A named datatype is a member of its group, but not an entry of the map that the group is.
     #[cold]
     fn is_entry(&mut self, field: &Field) -> bool {
@@ -121,9 +128,20 @@ impl<'de> de::MapAccess<'de> for Fields<'_> {
     #[inline(always)]
     fn next_value_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<T::Value> {
         let field = self.current.ok_or_else(value_before_key)?;
-        let at = if self.open_early { self.opened.take() } else { None };
-        seed.deserialize(Deserializer::at(at.unwrap_or_else(|| self.at.beside(&field.node)), self.depth))
-            .map_err(|error| self.within(error, field))
+        match super::identity::shortcut::<T>(&field.node, self.at.row) {
+            Some(value) => Ok(value),
+            None => self.value(field, seed),
+        }
+    }
+
+    #[inline(always)]
+    fn next_value<T: de::Deserialize<'de>>(&mut self) -> Result<T> {
+        self.next_value_seed(std::marker::PhantomData)
+    }
+
+    #[inline(always)]
+    fn next_key<K: de::Deserialize<'de>>(&mut self) -> Result<Option<K>> {
+        self.next_key_seed(std::marker::PhantomData)
     }
 
     fn size_hint(&self) -> Option<usize> {

@@ -310,11 +310,7 @@ impl<'de> de::Deserializer<'de> for Deserializer {
         visitor: V,
     ) -> Result<V::Value> {
         let at = self.at.resolve()?;
-        let at = if matches!(*at.node, Node::Record(_)) && !fields.contains(&names::OWN_VALUE) {
-            at
-        } else {
-            Self::as_struct(at, name, fields)?
-        };
+        let at = if matches!(*at.node, Node::Record(_)) { at } else { Self::as_struct(at, name, fields)? };
         match &*at.node {
             Node::Record(record) => visit_record(&at, record, true, self.depth, visitor),
             _ => visit_entries(at.entries()?.ok_or_else(|| at.mismatch(expected(&visitor)))?, self.depth, visitor),

@@ -2,13 +2,15 @@
 
 use std::any::TypeId;
 use std::cell::Cell;
+use std::marker::PhantomData;
+use std::rc::Rc;
 
 use serde::de::{self, DeserializeOwned, Visitor};
 
 use crate::cast;
-use crate::element::{Element, for_each_element};
+use crate::element::{Element, for_each_common_element, for_each_element};
 use crate::error::Result;
-use crate::node::At;
+use crate::node::{At, Node};
 
 /// Whether `V` is serde's own visitor for `Vec<T>`. A user's visitor may return a `Vec<T>` too.
 #[inline(always)]
@@ -62,13 +64,33 @@ pub(super) fn vec<'de, V: Visitor<'de>>(at: &At) -> Option<Result<V::Value>> {
 fn numbers<T: Element>(at: &At) -> Result<Option<Vec<T>>> {
     let Some(items) = at.vector()? else {
         return match &*at.node {
-            crate::node::Node::Text(..) | crate::node::Node::Bytes(..) if T::TYPE == crate::ElementType::U8 => {
+            Node::Text(..) | Node::Bytes(..) if T::TYPE == crate::ElementType::U8 => {
                 Ok(at.bytes()?.and_then(|bytes| cast::returned(bytes.into_owned())))
             }
             _ => Err(at.mismatch(format_args!("a 1-D array of {}", T::TYPE))),
         };
     };
     items.numbers().map(|(numbers, range)| numbers.vec(range)).transpose()
+}
+
+/// What `S` would load from a row, if it is serde's own seed for a number or an optional one and
+/// the row is at hand. Most fields of most records go no further.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn shortcut<'de, S: de::DeserializeSeed<'de>>(column: &Rc<Node>, row: usize) -> Option<S::Value> {
+    macro_rules! try_element {
+        ($element:ty) => {
+            if cast::same::<S, PhantomData<$element>>() {
+                return cast::returned(column.held::<$element>(row)?);
+            }
+            if cast::same::<S, PhantomData<Option<$element>>>() {
+                return cast::returned(column.held_option::<$element>(row)?);
+            }
+        };
+    }
+    if size_of::<S::Value>() <= 16 {
+        for_each_common_element!(try_element);
+    }
+    None
 }
 
 /// Whether `V` wants a sequence of scalars, for which a 1×n array will do.

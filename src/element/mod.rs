@@ -173,7 +173,14 @@ macro_rules! for_each_element {
     ($each:ident: $($rust:ty),*) => { $($each!($rust);)* };
 }
 
-pub(crate) use for_each_element;
+/// The same for the types that most fields have, which are worth a shortcut each.
+macro_rules! for_each_common_element {
+    ($each:ident) => {
+        $crate::element::for_each_element!($each: f32, f64, u8, u32, u64, usize, i32, i64, bool);
+    };
+}
+
+pub(crate) use {for_each_common_element, for_each_element};
 
 /// The number of elements in an array of this shape, unless it overflows.
 pub(crate) fn count(shape: &[usize]) -> Option<usize> {

@@ -388,10 +388,14 @@ impl At {
 
     #[inline(always)]
     pub(crate) fn has(&self, field: &Field) -> Result<bool> {
-        field
-            .has
-            .as_ref()
-            .map_or(Ok(true), |has| has.get(self.row).map_err(|error| error.within(names::escape(&field.name))))
+        #[inline(never)]
+        fn masked(has: &Rc<Node>, row: usize, name: &str) -> Result<bool> {
+            has.get(row).map_err(|error| error.within(names::escape(name)))
+        }
+        match &field.has {
+            None => Ok(true),
+            Some(has) => masked(has, self.row, &field.name),
+        }
     }
 
     /// For a bare map: its keys and its values.

@@ -253,6 +253,29 @@ impl Node {
         }
     }
 
+    /// One row of a column of numbers, if it is at hand and needs no conversion.
+    #[inline(always)]
+    pub(crate) fn held<T: Element>(self: &Rc<Self>, row: usize) -> Option<T> {
+        if let Self::Numbers(numbers) = &**self.known() { numbers.held(row) } else { None }
+    }
+
+    /// The same for a column of optional numbers.
+    #[inline(always)]
+    pub(crate) fn held_option<T: Element>(self: &Rc<Self>, row: usize) -> Option<Option<T>> {
+        match &**self.known() {
+            Self::Numbers(numbers) => numbers.held(row).map(Some),
+            Self::Nothing(_) => Some(None),
+            Self::Masked(Masked { mask, positions: None, inner, .. }) => {
+                if mask.held(row)? {
+                    inner.held(row).map(Some)
+                } else {
+                    Some(None)
+                }
+            }
+            _ => None,
+        }
+    }
+
     /// One row of a column of numbers.
     #[inline(always)]
     pub(crate) fn get<T: Element>(self: &Rc<Self>, row: usize) -> Result<T> {

@@ -1,8 +1,9 @@
 //! Types that say too little to serde, and are known by their type id.
 
 use super::Serializer;
+use super::column::Id;
 use crate::cast;
-use crate::element::{Element, for_each_element};
+use crate::element::{Element, ElementType, for_each_common_element, for_each_element};
 use crate::error::Result;
 
 impl Serializer {
@@ -26,6 +27,31 @@ impl Serializer {
 
     fn rows_of<T: Element>(&mut self, rows: &[Vec<T>]) -> Result<()> {
         self.rows(T::TYPE, rows.iter().map(|row| bytemuck::cast_slice(row)))
+    }
+
+    /// Pushes a number or an optional one, as serde's own impl would have it pushed.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn shortcut<T: ?Sized>(&mut self, slot: Id, value: &T) -> bool {
+        let columns = &mut self.store.columns;
+        macro_rules! try_element {
+            ($element:ty) => {
+                if let Some(number) = cast::borrowed::<T, $element>(value) {
+                    columns.push_numbers(slot, <$element>::TYPE, bytemuck::bytes_of(number));
+                    return true;
+                }
+                if let Some(option) = cast::borrowed::<T, Option<$element>>(value) {
+                    let content = columns.push_optional(slot, option.is_some());
+                    if let Some(number) = option {
+                        columns.push_numbers(content, <$element>::TYPE, bytemuck::bytes_of(number));
+                    }
+                    return true;
+                }
+            };
+        }
+        if size_of_val(value) <= 16 {
+            for_each_common_element!(try_element);
+        }
+        false
     }
 
     /// Pushes a complex number or a nalgebra matrix, which serde sees as tuples.
@@ -80,6 +106,20 @@ impl Serializer {
         let rank = if C::try_to_usize() == Some(1) { 1 } else { 2 };
         self.array(self.slot, form, T::TYPE, &shape[..rank], bytemuck::cast_slice(matrix.as_slice()))
     }
+}
+
+/// The type and the bytes of a value that is a number.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn number<T: ?Sized>(value: &T) -> Option<(ElementType, &[u8])> {
+    macro_rules! try_element {
+        ($element:ty) => {
+            if let Some(number) = cast::borrowed::<T, $element>(value) {
+                return Some((<$element>::TYPE, bytemuck::bytes_of(number)));
+            }
+        };
+    }
+    for_each_element!(try_element);
+    None
 }
 
 #[inline(always)]

@@ -152,8 +152,13 @@ impl Serializer {
     }
 
     /// Pushes a value into a column.
-    #[inline]
+    #[inline(always)]
     fn put<T: ?Sized + Serialize>(&mut self, slot: Id, value: &T) -> Result<()> {
+        if self.shortcut(slot, value) { Ok(()) } else { self.visit(slot, value) }
+    }
+
+    #[inline]
+    fn visit<T: ?Sized + Serialize>(&mut self, slot: Id, value: &T) -> Result<()> {
         self.slot = slot;
         let depth = self.depth;
         let mut result = match self.by_identity(value) {

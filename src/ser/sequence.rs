@@ -19,6 +19,8 @@ pub(super) struct ListRow {
     /// The count at which to look at the items again.
     checkpoint: usize,
     stream: Option<Box<Stream>>,
+    /// While streaming: the items' buffer, borrowed so that numbers of this type go straight in.
+    run: (Option<ElementType>, Vec<u8>),
 }
 
 struct Stream {
@@ -37,19 +39,46 @@ impl ListRow {
         let list = serializer.store.columns.open_list(slot, Key::List);
         serializer.open_collection(list.1, len, false);
         let may_stream = len.is_some_and(|len| len >= LARGE / 16) && serializer.store.columns[list.1].len == 0;
-        Ok(Self { slot, list, count: 0, checkpoint: may_stream.into(), stream: None })
+        Ok(Self {
+            slot,
+            list,
+            count: 0,
+            checkpoint: if may_stream { 1 } else { usize::MAX },
+            stream: None,
+            run: (None, Vec::new()),
+        })
     }
 
     #[inline(always)]
     pub(super) fn push<T: ?Sized + Serialize>(&mut self, serializer: &mut Serializer, value: &T) -> Result<()> {
+        if let (Some(streamed), run) = &mut self.run {
+            match super::identity::number(value) {
+                Some((ty, bytes)) if ty == *streamed && run.len() + bytes.len() <= Writer::BLOCK => {
+                    run.extend_from_slice(bytes);
+                    return Ok(());
+                }
+                _ => self.end_run(serializer),
+            }
+        }
         serializer.put(self.list.1, value).map_err(|error| error.within(self.count))?;
         self.count += 1;
-        if self.count == self.checkpoint { self.look(serializer) } else { Ok(()) }
+        if self.count >= self.checkpoint { self.look(serializer) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn end_run(&mut self, serializer: &mut Serializer) {
+        let ((Some(ty), run), items) = (std::mem::take(&mut self.run), &mut serializer.store.columns[self.list.1])
+        else {
+            return;
+        };
+        let len = run.len() / ty.size();
+        (self.count, items.len, items.kind) = (self.count + len - items.len, len, Kind::Numbers(ty, run));
     }
 
     #[cold]
     #[inline(never)]
     fn look(&mut self, serializer: &mut Serializer) -> Result<()> {
+        self.checkpoint = usize::MAX;
         if self.count == 1 {
             self.start_stream(serializer)?;
         }
@@ -62,6 +91,8 @@ impl ListRow {
                 stream.writer.write(&bytes[..len])?;
                 bytes.drain(..len);
                 (stream.sent, items.len, self.checkpoint) = (self.count - 1, 1, self.count + Writer::BLOCK / ty.size());
+                bytes.reserve_exact(Writer::BLOCK);
+                self.run = (Some(*ty), std::mem::take(bytes));
                 Ok(())
             }
             _ => self.take_back(serializer),
@@ -109,6 +140,9 @@ impl ListRow {
     #[inline]
     pub(super) fn close(mut self, serializer: &mut Serializer) -> Result<()> {
         serializer.collections.pop();
+        if self.run.0.is_some() {
+            self.end_run(serializer);
+        }
         if self.stream.is_some() && self.finish_stream(serializer)? {
             return Ok(());
         }

@@ -74,7 +74,7 @@ impl RecordRow {
         Ok(column)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn close(&self, columns: &mut Columns) {
         if inside!(columns[self.part], Kind::Record(record) => record.fields.len()) != self.given {
             self.note_skipped(columns);

@@ -42,7 +42,7 @@ impl Marker<'_> {
             Self::Rows(rows) => object.set_counter(names::ROWS, rows as u64),
             Self::Type(name) => text_attribute(object, names::TYPE, name),
             Self::Version(version) => object.set_counter(names::VERSION, version.into()),
-            Self::Form(Form::Plain) => Ok(()),
+
             Self::Form(form) => text_attribute(object, names::FORM, form.name()),
         }
     }
@@ -110,6 +110,9 @@ impl<'a> Place<'a> {
         marker: Marker<'a>,
         write: impl FnOnce(Place<'_>) -> Result<Placed>,
     ) -> Result<Placed> {
+        if let Marker::Form(Form::Plain) = marker {
+            return write(self);
+        }
         if self.markers.last().is_some_and(|last| last.rank() >= marker.rank()) {
             return self.wrapped(GroupKind::Value, |place| write(Place { markers: vec![marker], ..place }));
         }
@@ -139,7 +142,7 @@ impl<'a> Place<'a> {
     }
 
     pub(super) fn is_unmarked(&self) -> bool {
-        self.markers.iter().all(|marker| matches!(marker, Marker::Form(Form::Plain)))
+        self.markers.is_empty()
     }
 
     pub(super) fn group(self, kind: Option<GroupKind>) -> Result<Group<'a>> {
