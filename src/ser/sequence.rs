@@ -85,7 +85,7 @@ impl ListRow {
         let Some(stream) = &mut self.stream else { return Ok(()) };
         let items = &mut serializer.store.columns[self.list.1];
         match &mut items.kind {
-            Kind::Numbers(ty, bytes) if self.count <= stream.shape.iter().product() => {
+            Kind::Numbers(ty, bytes) if self.count <= stream.shape.iter().product::<usize>() => {
                 // One element stays, or a value of another type would find the column free to take.
                 let len = bytes.len() - ty.size();
                 stream.writer.write(&bytes[..len])?;
@@ -158,7 +158,7 @@ impl ListRow {
         let items = &mut serializer.store.columns[self.list.1];
         let complete = self
             .stream
-            .take_if(|stream| matches!(items.kind, Kind::Numbers(..)) && self.count == stream.shape.iter().product());
+            .take_if(|stream| matches!(items.kind, Kind::Numbers(..)) && self.count == stream.shape.iter().product::<usize>());
         let (Some(mut stream), Kind::Numbers(_, bytes)) = (complete, &mut items.kind) else {
             return self.take_back(serializer).map(|()| false);
         };

@@ -6,6 +6,7 @@ mod columns;
 mod dgl;
 mod faults;
 mod foreign;
+mod golden;
 mod hostile;
 mod model;
 mod property;
