@@ -17,6 +17,7 @@ mod interop;
 mod node;
 mod options;
 mod reflect;
+mod repack;
 mod ser;
 mod value;
 pub mod with;
@@ -44,6 +45,7 @@ pub use options::{Layout, Options};
 #[doc(hidden)]
 pub use reflect::private as __private;
 pub use reflect::{Parameter, Reflect, RegisteredType, Shared, registered_types};
+pub use repack::repack;
 pub use ser::Serializer;
 pub use serde_hdf5_derive::Reflect;
 /// ```

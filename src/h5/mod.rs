@@ -8,6 +8,7 @@ mod attribute;
 mod cells;
 mod chunks;
 mod codec;
+pub(crate) mod copy;
 mod data;
 mod dataset;
 mod datatype;
