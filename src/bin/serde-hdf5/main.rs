@@ -1,0 +1,77 @@
+//! The program `serde-hdf5`, which uses the library's public API only.
+
+mod completions;
+mod convert;
+mod diff;
+mod dump;
+mod failure;
+mod json;
+mod reading;
+mod scalar;
+mod slice;
+mod terminal;
+mod tree;
+mod verify;
+
+use std::process::ExitCode;
+use std::sync::LazyLock;
+
+use clap::Parser;
+
+use crate::failure::Failure;
+
+static VERSION: LazyLock<String> = LazyLock::new(|| {
+    let (major, minor, patch) = serde_hdf5::hdf5::library_version();
+    format!("{} (libhdf5 {major}.{minor}.{patch})", env!("CARGO_PKG_VERSION"))
+});
+
+const EXAMPLES: &str = "\
+Examples:
+  serde-hdf5 tree model.h5
+  serde-hdf5 dump model.h5 layers/0/weights --slice ':2, :3'
+  serde-hdf5 diff old.h5 new.h5 --atol 1e-6
+  serde-hdf5 convert model.safetensors model.h5
+  serde-hdf5 verify download.h5
+
+Exit status: 0 if all is well, 1 if files differ or are damaged, 2 after an error.";
+
+/// Look at, compare and convert model files. It reads any HDF5 file.
+#[derive(Parser)]
+#[command(name = "serde-hdf5", version = VERSION.as_str(), after_help = EXAMPLES)]
+enum Command {
+    Tree(tree::Arguments),
+    Dump(dump::Arguments),
+    Diff(diff::Arguments),
+    Convert(convert::Arguments),
+    Verify(verify::Arguments),
+    Completions(completions::Arguments),
+}
+
+/// How a command ended, in the numbers of diff(1).
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Good = 0,
+    /// The files differ, or one is damaged.
+    Bad = 1,
+    Trouble = 2,
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Tree(arguments) => tree::run(&arguments),
+        Command::Dump(arguments) => dump::run(&arguments),
+        Command::Diff(arguments) => diff::run(&arguments),
+        Command::Convert(arguments) => convert::run(&arguments),
+        Command::Verify(arguments) => verify::run(&arguments),
+        Command::Completions(arguments) => completions::run(&arguments),
+    };
+    ExitCode::from(match result {
+        Ok(status) => status as u8,
+        // What a shell reports for any tool whose reader has gone.
+        Err(Failure::Output(cause)) if cause.kind() == std::io::ErrorKind::BrokenPipe => 128 + libc::SIGPIPE as u8,
+        Err(failure) => {
+            failure.report();
+            Status::Trouble as u8
+        }
+    })
+}
