@@ -2,6 +2,7 @@
 
 mod arbitrary;
 mod archive;
+mod cli;
 mod columns;
 mod dgl;
 mod faults;
@@ -11,5 +12,7 @@ mod property;
 mod python;
 mod recordio;
 mod reflect;
+mod repack;
+mod safetensors;
 mod shogun;
 mod systemds;

@@ -9,7 +9,9 @@ use crate::{Command, Status};
 
 /// Print the completion script for a shell
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  serde-hdf5 completions bash > ~/.local/share/bash-completion/completions/serde-hdf5")]
+#[command(
+    after_help = "Example:\n  serde-hdf5 completions bash > ~/.local/share/bash-completion/completions/serde-hdf5"
+)]
 pub struct Arguments {
     shell: clap_complete::Shell,
 }

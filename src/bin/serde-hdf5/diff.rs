@@ -236,7 +236,9 @@ impl Comparison<'_> {
                     self.note(place, Change::Numbers(gap));
                 }
             }
-            (Struct, Struct) | (SparseMatrix, SparseMatrix) => self.members(a.members()?, b.members()?, &rows, "", false)?,
+            (Struct, Struct) | (SparseMatrix, SparseMatrix) => {
+                self.members(a.members()?, b.members()?, &rows, "", false)?
+            }
             (Struct | Map, Struct | Map) => self.members(a.members()?, b.members()?, place, "", true)?,
             // Rows of one length are an array in one layout, and a list in another.
             (Sequence, Sequence | EntryKind::Array) | (EntryKind::Array, Sequence) if a.shape() != Some(Vec::new()) => {
@@ -251,9 +253,10 @@ impl Comparison<'_> {
             (old, new) if old != new => self.note(place, changed()?),
             (kind, _) => match (a.get::<Value>()?.content(), b.get::<Value>()?.content()) {
                 (old, new) if old == new => {}
-                (Value::Sparse { dim, indices, values }, Value::Sparse { dim: new_dim, indices: same, values: new })
-                    if (dim, indices, values.element_type()) == (new_dim, same, new.element_type()) =>
-                {
+                (
+                    Value::Sparse { dim, indices, values },
+                    Value::Sparse { dim: new_dim, indices: same, values: new },
+                ) if (dim, indices, values.element_type()) == (new_dim, same, new.element_type()) => {
                     let mut gap = Gap::default();
                     self.numbers(values.clone(), new.clone(), &mut gap)?;
                     if gap.differing > 0 {

@@ -153,7 +153,9 @@ impl<'a, W: Write> Json<'a, W> {
                 json.key("indices")?.tensor(&indices.clone().into(), place)?;
                 json.key("values")?.tensor(values, place)
             }),
-            Value::Sequence(items) => self.list(|json| items.iter().try_for_each(|item| json.item()?.loaded(item, place))),
+            Value::Sequence(items) => {
+                self.list(|json| items.iter().try_for_each(|item| json.item()?.loaded(item, place)))
+            }
             Value::Struct(fields) => {
                 self.object(|json| fields.iter().try_for_each(|(name, field)| json.key(name)?.loaded(field, place)))
             }

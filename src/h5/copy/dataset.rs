@@ -240,7 +240,8 @@ fn each_chunk(dataset: &Dataset, chunk: &[usize], mut visit: impl FnMut(Region) 
 fn write_chunk(copy: &Object, block: &Region, skipped: u32, bytes: &[u8]) -> Result<()> {
     let corner = wide(&block.offset).as_ptr();
     // SAFETY: the corner has one entry for each axis, and the buffer comes with its length.
-    unsafe { h5!(H5Dwrite_chunk(copy.id.0, H5P_DEFAULT, skipped, corner, bytes.len(), bytes.as_ptr().cast())) }.map(drop)
+    unsafe { h5!(H5Dwrite_chunk(copy.id.0, H5P_DEFAULT, skipped, corner, bytes.len(), bytes.as_ptr().cast())) }
+        .map(drop)
 }
 
 /// Moves a chunk without decoding it.

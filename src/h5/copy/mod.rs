@@ -211,7 +211,9 @@ impl Copier<'_> {
             let comment = c_name(comment)?;
             #[allow(deprecated, reason = "a file that has comments keeps them")]
             // SAFETY: the text outlives the call.
-            unsafe { h5!(hdf5_sys::h5o::H5Oset_comment(copy.id.0, comment.as_ptr()))? };
+            unsafe {
+                h5!(hdf5_sys::h5o::H5Oset_comment(copy.id.0, comment.as_ptr()))?
+            };
         }
         if original.kind() == Kind::Dataset {
             self.fill_dataset(&Dataset::new(original.share()?, None)?, copy)?;
@@ -224,7 +226,8 @@ impl Copier<'_> {
         // SAFETY: the name outlives the calls, and `transfer` sizes the buffer by type and extent.
         unsafe {
             let from = Id(h5!(H5Aopen(original.id.0, c_text.as_ptr(), H5P_DEFAULT))?);
-            let (datatype, space) = (Datatype::describe(Id(h5!(H5Aget_type(from.0))?))?, Id(h5!(H5Aget_space(from.0))?));
+            let (datatype, space) =
+                (Datatype::describe(Id(h5!(H5Aget_type(from.0))?))?, Id(h5!(H5Aget_space(from.0))?));
             let stored = self.datatype(&datatype, (position, format!("@{name}")))?;
             let to = Id(h5!(H5Acreate2(copy.id.0, c_text.as_ptr(), stored.0, space.0, acpl, H5P_DEFAULT))?);
             self.transfer(

@@ -79,7 +79,8 @@ fn json(archive: &Archive, Arguments { input, output, .. }: &Arguments) -> Resul
         staged.as_file().sync_all()?;
         Ok(staged.persist(target).map(drop).map_err(|failure| failure.error)?)
     };
-    write().map_err(|failure| if let Failure::Output(cause) = failure { Failure::in_file(output, cause) } else { failure })
+    write()
+        .map_err(|failure| if let Failure::Output(cause) = failure { Failure::in_file(output, cause) } else { failure })
 }
 
 impl Export<'_> {

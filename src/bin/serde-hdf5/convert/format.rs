@@ -73,6 +73,7 @@ impl Format {
         };
         let is_json = matches!(start.trim_ascii_start(), [b'{' | b'[', ..]);
         let format = by_content.or_else(|| Self::of_name(path)).or(is_json.then_some(Self::Json));
-        format.ok_or_else(|| Failure::in_file(path, "neither content nor extension shows its format; `--from` names it"))
+        format
+            .ok_or_else(|| Failure::in_file(path, "neither content nor extension shows its format; `--from` names it"))
     }
 }

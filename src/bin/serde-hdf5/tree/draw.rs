@@ -15,7 +15,8 @@ const WIDEST: [usize; 2] = [60, 24];
 
 pub fn report(out: &mut impl Write, file: &Path, report: &Report) -> Result<()> {
     let Report { root, totals, .. } = report;
-    let title = if root.path == "/" { file.display().to_string() } else { format!("{}: {}", file.display(), root.path) };
+    let title =
+        if root.path == "/" { file.display().to_string() } else { format!("{}: {}", file.display(), root.path) };
     node(out, root, &Escaped(&title).to_string(), [0, 0], "")?;
     writeln!(out)?;
     for (key, value) in report.metadata.iter().flatten() {
@@ -58,7 +59,8 @@ fn size(node: &Node) -> Option<String> {
 
 fn node(out: &mut impl Write, this: &Node, name: &str, widths: [usize; 2], indent: &str) -> Result<()> {
     let (plain, signature) = (Style::new(), signature(this));
-    let mut cells = vec![(if this.len.is_some() || this.kind == "tree" { GROUP } else { plain }, name.to_owned(), widths[0])];
+    let mut cells =
+        vec![(if this.len.is_some() || this.kind == "tree" { GROUP } else { plain }, name.to_owned(), widths[0])];
     cells.extend((!signature.is_empty()).then_some((TYPE, signature, widths[1])));
     let details = [
         (plain, this.preview.clone()),
@@ -87,7 +89,8 @@ fn node(out: &mut impl Write, this: &Node, name: &str, widths: [usize; 2], inden
     ];
     let folded = if this.members.is_empty() { 0 } else { this.folded };
     for (position, (child, name)) in children.iter().enumerate() {
-        let (branch, stem) = if position + 1 == children.len() && folded == 0 { ("└─", "  ") } else { ("├─", "│ ") };
+        let (branch, stem) =
+            if position + 1 == children.len() && folded == 0 { ("└─", "  ") } else { ("├─", "│ ") };
         write!(out, "{NOTE}{indent}{branch}{NOTE:#} ")?;
         node(out, child, name, widths, &format!("{indent}{stem} "))?;
     }

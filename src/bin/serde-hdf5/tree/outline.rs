@@ -198,8 +198,11 @@ impl Walk {
                 self.columns(&member, &format!("{name}/"), role, columns)?;
             } else {
                 let (dtype, shape) = member.storage().map(|storage| (storage.datatype, storage.shape)).unzip();
-                let mut column = Node { name, path: member.path().into(), kind: "array", dtype, shape, ..Node::default() };
-                if let Err(error) = self.array(&member, Role { is_data: role.is_data && !is_layout, ..role }, &mut column) {
+                let mut column =
+                    Node { name, path: member.path().into(), kind: "array", dtype, shape, ..Node::default() };
+                if let Err(error) =
+                    self.array(&member, Role { is_data: role.is_data && !is_layout, ..role }, &mut column)
+                {
                     self.failed(&error, &mut column);
                 }
                 columns.push(column);

@@ -1,0 +1,209 @@
+//! `repack`, with h5py to say that the copy equals the original.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use serde_hdf5::{Archive, Compression, ErrorKind, ExternalFiles, Options, Shared, SparseVector, repack};
+
+use crate::python::{self, Scratch};
+
+/// Compares `NAME.before` with `NAME.after` for every such pair in the folder, and counts them.
+const COMPARE: &str = r#"
+import glob
+def plain(f, x):
+    if isinstance(x, h5py.RegionReference): return x and (f[x].name, f[x][x].tolist())
+    if isinstance(x, h5py.Reference): return f[x].name if x else None
+    if isinstance(x, h5py.Empty): return "empty"
+    if isinstance(x, (np.ndarray, np.void)) and x.dtype.names: return [plain(f, x[n]) for n in x.dtype.names]
+    if isinstance(x, np.ndarray) and x.dtype.hasobject: return x.shape, [plain(f, y) for y in x.flat]
+    return x.tobytes() if isinstance(x, (np.ndarray, np.generic)) else x
+def describe(f, o, seen):
+    if o.id in seen: return "same as", seen[o.id]
+    seen[o.id] = o.name
+    out = [h5py.h5g.GroupID.get_comment(f.id, o.name.encode())]
+    out += [(k, o.attrs.get_id(k).get_type().encode(), plain(f, o.attrs[k])) for k in o.attrs]
+    if isinstance(o, h5py.Dataset):
+        kind = o.id.get_type()
+        out += [kind.dtype, kind.committed(), o.shape, o.maxshape, o.is_virtual, o.external, o.fletcher32]
+        out += [plain(f, o[()]), None if o.dtype.hasobject else plain(f, o.fillvalue)]
+    elif isinstance(o, h5py.Group):
+        for k in o:
+            link = o.get(k, getlink=True)
+            out.append((k, describe(f, o[k], seen) if isinstance(link, h5py.HardLink) else repr(link)))
+    else: out.append(o.dtype)
+    return out
+def read(name):
+    with h5py.File(name) as f: return open(name, "rb").read(f.userblock_size), describe(f, f["/"], {})
+names = glob.glob(path + "/*.before")
+for name in names:
+    before, after = read(name), read(name[:-6] + "after")
+    assert before == after, (name, [(a, b) for a, b in zip(before[1], after[1]) if a != b][:1])
+print(len(names))
+"#;
+
+/// Repacks a file in each way, checks the copies, and returns the last, which is gzipped.
+#[track_caller]
+fn assert_copies_equal(original: &Scratch) -> Scratch {
+    let (options, folder) = (Options::new().sync(false).external_files(ExternalFiles::SameFolder), &original.folder);
+    let pair = |name: &str| {
+        std::fs::copy(original, folder.path().join(format!("{name}.before"))).unwrap();
+        folder.path().join(format!("{name}.after"))
+    };
+    options.repack(original, pair("kept")).unwrap();
+    options.repack_uncompressed(original, pair("plain")).unwrap();
+    options.compression(Compression::Gzip(1)).repack(original, pair("gzip")).unwrap();
+    assert_eq!(python::run(folder.path(), COMPARE).trim(), "3");
+    let gzipped = Scratch::new();
+    std::fs::copy(folder.path().join("gzip.after"), &gzipped).unwrap();
+    gzipped
+}
+
+#[test]
+fn links_order_attributes_and_types_are_kept() {
+    assert_copies_equal(&Scratch::written(
+        r#"
+        g = f.create_group("ordered", track_order=True)
+        for name in "zyxwvutsrqpon": g[name] = len(g); g.attrs[name] = name
+        f["twin"] = g["z"]; g["up"] = f["/"]
+        f["soft"] = h5py.SoftLink("/ordered/y"); f["nowhere"] = h5py.SoftLink("/gone")
+        f["far"] = h5py.ExternalLink("missing.h5", "/x")
+        f["type"] = np.dtype([("a", ">i2"), ("b", "S3")]); f["type"].attrs["unit"] = "m"
+        f.create_dataset("a_typed", (2,), dtype=f["type"])[0] = (7, b"abc")
+        f["text"] = ["α", "", "long" * 100]; f["empty"] = h5py.Empty("f4"); f["größe"] = np.zeros((0, 3))
+        f.attrs["nothing"] = h5py.Empty("i1"); g.attrs["large"] = np.arange(20000.0)
+        f.id.set_comment(b"text", b"a comment")
+        "#,
+    ));
+}
+
+#[test]
+fn references_of_every_kind_point_to_the_copies() {
+    assert_copies_equal(&Scratch::written(
+        r#"
+        f["padding"] = np.zeros(5000); d = f.create_dataset("z", data=np.arange(6.0)); del f["padding"]
+        f.create_dataset("refs", (3,), dtype=h5py.ref_dtype, chunks=(2,))[:2] = [d.ref, f.ref]
+        f.create_dataset("regions", (1,), dtype=h5py.regionref_dtype)[0] = d.regionref[2:4]
+        f["x"] = np.arange(6); f["x"].make_scale("x"); d.dims[0].attach_scale(f["x"])
+        f.attrs["first"] = d.ref
+        "#,
+    ));
+}
+
+#[test]
+fn compression_keeps_fill_values_holes_and_checksums() {
+    let gzipped = assert_copies_equal(&Scratch::written(
+        r#"
+        f["flat"] = np.arange(700_000.0).reshape(7, -1)
+        f.create_dataset("holes", (1000, 5), chunks=(7, 3), maxshape=(None, 9), fillvalue=-1, dtype="i4")[990:] = 3
+        f.create_dataset("summed", data=np.arange(5000), chunks=(999,), fletcher32=True)
+        f.create_dataset("lzf", data=np.arange(5000), chunks=(999,), compression="lzf")
+        f.create_dataset("unwritten", (10_000,), dtype="f8", fillvalue=2.5)
+        "#,
+    ));
+    gzipped.edit(
+        r#"
+        assert [f[name].compression for name in ("flat", "holes", "summed", "lzf")] == ["gzip"] * 4
+        assert f["holes"].id.get_num_chunks() == 4
+        f["holes"].resize((1001, 6))
+        assert (f["holes"][1000] == -1).all() and (f["holes"][:, 5] == -1).all()
+        "#,
+    );
+    repack(&gzipped, &gzipped).unwrap();
+    gzipped.check("assert f['flat'].compression == 'gzip'");
+    Options::new().repack_uncompressed(&gzipped, &gzipped).unwrap();
+    gzipped.check("assert f['flat'].chunks is None and f['summed'].fletcher32");
+}
+
+#[test]
+fn virtual_and_external_data_stay_where_they_are() {
+    assert_copies_equal(&Scratch::written(
+        r#"
+        f["source"] = np.arange(4); layout = h5py.VirtualLayout((2, 4), "i8")
+        layout[0] = h5py.VirtualSource(".", "source", (4,)); f.create_virtual_dataset("view", layout, fillvalue=9)
+        np.arange(3).tofile(path + ".raw"); f.create_dataset("outside", (3,), "i8", external=[(path + ".raw", 0, 24)])
+        "#,
+    ));
+}
+
+#[test]
+fn space_is_reclaimed_and_sparse_and_shared_values_survive() {
+    let (scratch, tied) = (Scratch::new(), Shared::new(vec![1.5f32; 100]));
+    let rows = vec![SparseVector::new(9, vec![1, 4], vec![0.5, 2.0]).unwrap(); 3];
+    let mut archive = Archive::create(&scratch).unwrap();
+    archive.put("draft", &vec![0u8; 1 << 20]).unwrap();
+    archive.put("rows", &rows).unwrap();
+    archive.put("tied", &[tied.clone(), tied]).unwrap();
+    archive.remove("draft").unwrap();
+    archive.close().unwrap();
+    assert!(scratch.size() > 1 << 20);
+    assert_copies_equal(&scratch);
+
+    repack(&scratch, &scratch).unwrap();
+    assert!(scratch.size() < 20_000);
+    let archive = Archive::open(&scratch).unwrap();
+    assert_eq!(archive.get::<Vec<SparseVector<f64>>>("rows").unwrap(), rows);
+    let [first, second] = archive.get::<[Shared<Vec<f32>>; 2]>("tied").unwrap();
+    assert!(std::ptr::eq::<Vec<f32>>(&*first, &*second));
+}
+
+#[test]
+fn seal_is_added_kept_and_dropped() {
+    let scratch = Scratch::saved(&BTreeMap::from([("a", vec![1, 2])]));
+    let is_sealed = || Options::new().seal(true).open(&scratch).is_ok();
+    Options::new().seal(true).repack(&scratch, &scratch).unwrap();
+    assert!(is_sealed());
+    repack(&scratch, &scratch).unwrap();
+    assert!(is_sealed());
+    Options::new().seal(false).repack(&scratch, &scratch).unwrap();
+    assert!(!is_sealed());
+}
+
+#[test]
+fn user_block_is_kept_and_never_sealed_over() {
+    let scratch = Scratch::new();
+    let script = "with h5py.File(path, 'w', userblock_size=1024) as f: f['a'] = 1\nopen(path, 'r+b').write(b'MATLAB')";
+    python::run(&scratch.path, script);
+    assert_copies_equal(&scratch);
+    assert_eq!(Options::new().seal(true).repack(&scratch, &scratch).unwrap_err().kind(), ErrorKind::Unsupported);
+}
+
+#[test]
+fn failure_leaves_the_old_file_and_nothing_else() {
+    let original = Scratch::written("f['gone'] = 1; f['g/refs'] = [f['gone'].ref]; del f['gone']; f['a'] = [1.0]");
+    let target = Scratch::saved(&7);
+    let error = repack(&original, &target).unwrap_err();
+    assert_eq!((error.kind(), error.path(), error.file()), (ErrorKind::Malformed, "/g/refs", Some(&*original.path)));
+    let error = Options::new().progress(|_| ControlFlow::Break(())).repack(&original, &target).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Cancelled);
+    assert_eq!(target.load::<i32>(), 7);
+    assert_eq!(target.folder.path().read_dir().unwrap().count(), 1);
+}
+
+/// Every HDF5 file among the fixtures.
+pub fn fixtures() -> Vec<std::path::PathBuf> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/fixtures");
+    let folders = root.read_dir().unwrap().filter_map(|folder| folder.unwrap().path().read_dir().ok());
+    let is_hdf5 =
+        |extension: &std::ffi::OsStr| ["h5", "hdf5", "h5ad", "nxs", "nc", "mat"].iter().any(|e| extension == *e);
+    let paths = folders.flatten().map(|file| file.unwrap().path());
+    let files: Vec<_> = paths.filter(|path| path.extension().is_some_and(is_hdf5)).collect();
+    assert!(files.len() > 100);
+    files
+}
+
+#[test]
+#[ignore = "needs ../shared; .ci/run runs it"]
+fn shared_fixtures_load_alike_after_repack() {
+    let options = Options::new().sync(false).external_files(ExternalFiles::SameFolder);
+    let (folder, files) = (tempfile::tempdir().unwrap(), fixtures());
+    let beside = |file: &Path| folder.path().join(file.file_name().unwrap());
+    files.iter().for_each(|file| drop(std::fs::copy(file, beside(file)).unwrap()));
+    let load = |file: &Path| options.from_file::<serde_hdf5::Value>(file).map(|value| format!("{value:?}"));
+    for (file, compression) in files.iter().flat_map(|file| [(file, Compression::None), (file, Compression::Gzip(1))]) {
+        let copy = folder.path().join("copy");
+        options.clone().compression(compression).repack(file, &copy).unwrap();
+        let [before, after] = [&beside(file), &copy].map(|file| load(file).map_err(|error| error.path().to_owned()));
+        assert!(before == after, "{}", file.display());
+    }
+}
