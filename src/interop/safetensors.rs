@@ -118,12 +118,12 @@ pub fn export(from: impl AsRef<Path>, to: impl AsRef<Path>, options: &Options) -
 
 /// The keys and values of the metadata that [`import`] kept in a file, if there was any.
 pub fn metadata(archive: &Archive) -> Result<Option<Vec<(String, String)>>> {
-    // In another tool's file the name is not reserved, and stands for an ordinary member.
     let root = archive.entry("")?;
-    let Some(raw) = root.raw()?.filter(|_| root.entry(METADATA_ATTRIBUTE).is_err()) else { return Ok(None) };
-    match raw.entry(METADATA_ATTRIBUTE) {
-        Err(error) if error.kind() == crate::ErrorKind::NotFound => Ok(None),
-        found => found?.get().map(Some),
+    match root.raw()?.map(|raw| raw.entry(METADATA_ATTRIBUTE)) {
+        Some(Err(error)) if error.kind() == crate::ErrorKind::NotFound => Ok(None),
+        // In another tool's file the name is not reserved, and stands for an ordinary member.
+        Some(found) if root.entry(METADATA_ATTRIBUTE).is_err() => found?.get().map(Some),
+        _ => Ok(None),
     }
 }
 

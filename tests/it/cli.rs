@@ -260,7 +260,12 @@ fn shared_fixtures_are_shown_dumped_and_verified() {
     for file in crate::repack::fixtures() {
         for command in ["tree", "dump", "verify"] {
             let mut program = program(file.parent().unwrap());
-            let output = program.arg(command).arg(&file).arg("--external-files=same-folder").output().unwrap();
+            let output = program
+                .arg(command)
+                .arg(&file)
+                .args(["--external-files=same-folder", "--unwritten-as-zeros"])
+                .output()
+                .unwrap();
             let is_json = || serde_json::from_slice::<serde::de::IgnoredAny>(&output.stdout).is_ok();
             if !output.status.success() || command == "dump" && !is_json() {
                 failures.push(format!("{command} {}: {}\n", file.file_name().unwrap().display(), output.status));
@@ -268,7 +273,18 @@ fn shared_fixtures_are_shown_dumped_and_verified() {
         }
     }
     failures.sort();
+    // Two files link to a missing one, and two hold a long double that is too large to print.
     assert_eq!(failures.concat(), include_str!("../snapshots/fixtures.txt"));
+}
+
+#[test]
+#[ignore = "needs ../shared; .ci/run runs it"]
+fn shared_shogun_model_goes_to_our_layout_and_back() {
+    let (scratch, name) = (Scratch::new(), "../shared/fixtures/shogun/v6_1_4_libsvm_linear_sparse.h5");
+    std::fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join(name), &scratch).unwrap();
+    for line in ["convert model.h5 ours.h5", "convert ours.h5 back.h5 --to shogun", "diff model.h5 back.h5"] {
+        assert_eq!(run(&scratch, line), (0, String::new()), "{line}");
+    }
 }
 
 #[test]

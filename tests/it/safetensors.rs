@@ -10,7 +10,7 @@ use crate::python::Scratch;
 
 fn file(scratch: &Scratch, header: &str, data: &[u8]) -> PathBuf {
     let (path, header) =
-        (scratch.path.with_extension("safetensors"), format!("{header:0$}", header.len().next_multiple_of(8)));
+        (scratch.path.with_extension("safetensors"), header.to_owned() + &" ".repeat(header.len().wrapping_neg() % 8));
     std::fs::write(&path, [&(header.len() as u64).to_le_bytes(), header.as_bytes(), data].concat()).unwrap();
     path
 }

@@ -9,7 +9,7 @@ use crate::terminal::{Escaped, REMOVED};
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// The library's advice, and the same for this program.
-const REMEDIES: [(&str, &str); 7] = [
+const REMEDIES: [(&str, &str); 8] = [
     ("`Options::max_bytes`", "`--max-bytes`"),
     ("`Options::max_objects`", "`--max-objects`"),
     ("`Options::max_depth`", "`--max-depth`"),
@@ -17,6 +17,7 @@ const REMEDIES: [(&str, &str); 7] = [
     ("`ExternalFiles::Anywhere`", "`--external-files anywhere`"),
     ("`Options::filter_plugins`", "`--filter-plugins`"),
     ("`Options::seal(false)`", "`--ignore-seal`"),
+    ("`Options::unwritten_as_zeros`", "`--unwritten-as-zeros`"),
 ];
 
 pub enum Failure {

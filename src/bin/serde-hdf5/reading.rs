@@ -36,6 +36,9 @@ pub struct Reading {
     /// Do not check the seal of a sealed file
     #[arg(long)]
     ignore_seal: bool,
+    /// Read what Shogun declared and never wrote as zeros or as empty
+    #[arg(long)]
+    unwritten_as_zeros: bool,
 }
 
 impl Reading {
@@ -45,8 +48,11 @@ impl Reading {
             External::SameFolder => ExternalFiles::SameFolder,
             External::Anywhere => ExternalFiles::Anywhere,
         };
-        let mut options =
-            Options::new().external_files(external).max_depth(self.max_depth).filter_plugins(self.filter_plugins);
+        let mut options = Options::new()
+            .external_files(external)
+            .max_depth(self.max_depth)
+            .filter_plugins(self.filter_plugins)
+            .unwritten_as_zeros(self.unwritten_as_zeros);
         if let Some(bytes) = self.max_bytes {
             options = options.max_bytes(bytes);
         }

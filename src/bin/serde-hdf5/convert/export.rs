@@ -13,9 +13,11 @@ use crate::failure::{Failure, Result, cause};
 use crate::json::Json;
 use crate::reading::BLOCK;
 
+/// Shogun gives it to every object, and it is no part of the value.
+const SHOGUN_BOOKKEEPING: &str = "version_parameter";
 /// What a value from Shogun carries so that it can go back.
 const SHOGUN_ATTRIBUTES: [&str; 6] =
-    ["structure", "primitive", "rank", "container_type", "generic_name", "version_parameter"];
+    ["structure", "primitive", "rank", "container_type", "vec_index", SHOGUN_BOOKKEEPING];
 
 struct Export<'a> {
     arguments: &'a Arguments,
@@ -89,7 +91,7 @@ impl Export<'_> {
     }
 
     fn bare(&self, entry: &Entry<'_>) -> Result<()> {
-        match entry.attributes()?.first() {
+        match entry.attributes()?.iter().find(|attribute| attribute.name() != SHOGUN_BOOKKEEPING) {
             Some(attribute) => Err(self.refuse(attribute.path(), "this attribute")),
             None if entry.type_name().is_some() || entry.version().is_some() => {
                 Err(self.refuse(entry.path(), "the name or version of a type"))
