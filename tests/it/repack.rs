@@ -199,13 +199,15 @@ fn shared_fixtures_load_alike_after_repack() {
     let (folder, files) = (tempfile::tempdir().unwrap(), fixtures());
     let beside = |file: &Path| folder.path().join(file.file_name().unwrap());
     files.iter().for_each(|file| drop(std::fs::copy(file, beside(file)).unwrap()));
-    let load = |file: &Path| options.from_file::<serde_hdf5::Value>(file).map(|value| format!("{value:?}"));
+    let load = |file: &Path| options.from_file::<serde_hdf5::Value>(file);
     for (file, compression) in files.iter().flat_map(|file| [(file, Compression::None), (file, Compression::Gzip(1))]) {
         let copy = folder.path().join("copy");
         options.clone().compression(compression).repack(file, &copy).unwrap();
         let [before, after] = [&beside(file), &copy].map(|file| load(file).map_err(|error| error.path().to_owned()));
         // A reference to a region loads as its bytes, which hold an address.
         let has_regions = ["attr_datatypes.hdf5", "references.hdf5"].iter().any(|name| file.ends_with(name));
-        assert!(before == after || has_regions && after.is_ok(), "{}", file.display());
+        // The text is for NaN; equality ignores the order of attributes, which old files do not track.
+        let is_alike = before == after || format!("{before:?}") == format!("{after:?}");
+        assert!(is_alike || has_regions && after.is_ok(), "{}", file.display());
     }
 }
