@@ -198,7 +198,9 @@ fn shared_fixtures_load_alike_after_repack() {
     let options = Options::new().sync(false).external_files(ExternalFiles::SameFolder);
     let (folder, files) = (tempfile::tempdir().unwrap(), fixtures());
     let beside = |file: &Path| folder.path().join(file.file_name().unwrap());
-    files.iter().for_each(|file| drop(std::fs::copy(file, beside(file)).unwrap()));
+    for file in &files {
+        std::fs::copy(file, beside(file)).unwrap();
+    }
     let load = |file: &Path| options.from_file::<serde_hdf5::Value>(file);
     for (file, compression) in files.iter().flat_map(|file| [(file, Compression::None), (file, Compression::Gzip(1))]) {
         let copy = folder.path().join("copy");

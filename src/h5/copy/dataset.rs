@@ -15,7 +15,7 @@ use crate::h5::dataset::{Placement, properties};
 use crate::h5::handle::{Id, h5};
 use crate::h5::region::copy_runs;
 use crate::h5::space::{self, wide};
-use crate::h5::{Dataset, Limits, Object, Region, ffi, memory, plugin};
+use crate::h5::{Address, Dataset, Limits, Object, Region, Type, ffi, memory, plugin};
 
 /// Below this size, a chunk index costs more than compression saves.
 const WORTH_COMPRESSING: usize = 4 << 10;
@@ -58,7 +58,7 @@ impl Copier<'_> {
     }
 
     /// Creates the copy without data or a name.
-    pub(super) fn create_dataset(&self, dataset: &Dataset, datatype: &Id) -> Result<Id> {
+    pub(super) fn create_dataset(&self, dataset: &Dataset, datatype: &Id, fill_target: Option<Address>) -> Result<Id> {
         let (plan, dcpl) = (self.plan(dataset)?, properties(&dataset.object)?);
         if let Placement::Chunked(_, filters) = &dataset.placement {
             filters.iter().try_for_each(|filter| plugin::require(filter, self.source.access.plugins))?;
@@ -69,12 +69,18 @@ impl Copier<'_> {
         {
             bail!(Unsupported, "the data is stored elsewhere and holds addresses in this file, which would change");
         }
-        if has_references && (is_variable && has_fill(&dcpl)? || fill(dataset)?.iter().any(|&byte| byte != 0)) {
-            bail!(Unsupported, "a fill value that may hold a reference cannot be copied");
+        if has_references
+            && fill_target.is_none()
+            && (is_variable && has_fill(&dcpl)? || fill(dataset)?.iter().any(|&byte| byte != 0))
+        {
+            bail!(Unsupported, "a fill value with a reference inside it, or to a region, cannot be copied");
         }
-        // SAFETY: every array comes with its length.
+        // SAFETY: every array comes with its length, and the fill value with its type.
         unsafe {
             h5!(H5Pset_obj_track_times(dcpl.0, 0))?;
+            if let Some(address) = fill_target {
+                h5!(H5Pset_fill_value(dcpl.0, dataset.datatype.id(), (&raw const address).cast()))?;
+            }
             if matches!(plan, Plan::Contiguous | Plan::Chunks(..)) && !dataset.filters().is_empty() {
                 h5!(H5Premove_filter(dcpl.0, H5Z_FILTER_ALL))?;
             }
@@ -191,6 +197,12 @@ fn fill(dataset: &Dataset) -> Result<Vec<u8>> {
         unsafe { h5!(H5Pget_fill_value(dcpl.0, dataset.datatype.id(), fill.as_mut_ptr().cast()))? };
     }
     Ok(fill)
+}
+
+/// What a dataset of object references points to where it was never written.
+pub(super) fn fill_reference(dataset: &Dataset) -> Result<Option<Address>> {
+    let Type::Reference = dataset.datatype.ty() else { return Ok(None) };
+    Ok(Some(bytemuck::pod_read_unaligned(&fill(dataset)?)).filter(|&address| address != 0))
 }
 
 /// The part of a chunk that is inside the array.

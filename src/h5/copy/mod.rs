@@ -22,7 +22,7 @@ use hdf5_sys::h5t::{H5Tcommit_anon, H5Tcommitted, H5Tcopy, H5Tget_create_plist};
 
 use super::handle::{Id, c_name, fetch_name, h5, plist};
 use super::{Address, Compression, Dataset, Datatype, Extent, File, Kind, Link, Object, attribute, file, object};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
 
 pub(crate) const SEAL_BLOCK: u64 = file::USER_BLOCK as u64;
 
@@ -72,11 +72,11 @@ fn ordered_like(group: &Object, properties: Id) -> Result<Id> {
 /// Copies all that `source` leads to. A `compression` of `None` keeps each dataset's filters.
 pub(crate) fn objects(source: &Object, target: Object, compression: Option<Compression>) -> Result<()> {
     let mut copier =
-        Copier { source, target, compression, found: Vec::new(), copies: HashMap::new(), types: HashMap::new() };
+        Copier { source, target, compression, found: Vec::new(), copies: HashMap::new(), held: HashMap::new() };
     copier.record(source, &copier.target.share()?, None)?;
     copier.each(Copier::members)?;
     copier.each(Copier::fill)?;
-    copier.types.into_values().try_for_each(|(_, copy)| copy.close())?;
+    copier.held.into_values().try_for_each(|(_, copy)| copy.close())?;
     copier.target.close()
 }
 
@@ -90,8 +90,9 @@ struct Copier<'a> {
     /// The originals, each with where it was first seen.
     found: Vec<(Address, Option<Place>)>,
     copies: HashMap<Address, Address>,
-    /// Committed datatypes and their copies. They stay open, since one may have no name.
-    types: HashMap<Address, (Object, Object)>,
+    /// Committed datatypes and the targets of fill values, with their copies. They stay open, since
+    /// they are needed before they have a name.
+    held: HashMap<Address, (Object, Object)>,
 }
 
 impl Copier<'_> {
@@ -107,7 +108,7 @@ impl Copier<'_> {
         let mut position = 0;
         while let Some(&(address, _)) = self.found.get(position) {
             let mut run = || {
-                let (original, copy) = match self.types.get(&address) {
+                let (original, copy) = match self.held.get(&address) {
                     Some((original, copy)) => (original.share()?, copy.share()?),
                     None => (self.source.dereference(address)?, self.target.dereference(self.copies[&address])?),
                 };
@@ -159,7 +160,7 @@ impl Copier<'_> {
     /// The copy of an object, which is created empty and without a name if there is none yet.
     fn copy_of(&mut self, original: Object, place: Place) -> Result<Object> {
         let address = original.address()?;
-        if let Some((_, copy)) = self.types.get(&address) {
+        if let Some((_, copy)) = self.held.get(&address) {
             return copy.share();
         } else if let Some(&copy) = self.copies.get(&address) {
             return self.target.dereference(copy);
@@ -173,7 +174,8 @@ impl Copier<'_> {
             Kind::Dataset => {
                 let dataset = Dataset::new(original.share()?, None)?;
                 let datatype = self.datatype(&dataset.datatype, place.clone())?;
-                self.create_dataset(&dataset, &datatype)?
+                let fill = dataset::fill_reference(&dataset)?.map(|fill| self.fill_target(fill, place.clone()));
+                self.create_dataset(&dataset, &datatype, fill.transpose()?)?
             }
             // SAFETY: the calls take no pointers.
             Kind::Datatype => unsafe {
@@ -186,9 +188,23 @@ impl Copier<'_> {
         let copy = self.target.relative(copy);
         self.record(&original, &copy, Some(place))?;
         if original.kind() == Kind::Datatype {
-            self.types.insert(address, (original, copy.share()?));
+            self.held.insert(address, (original, copy.share()?));
         }
         Ok(copy)
+    }
+
+    /// Where a fill value must point in the copy. MATLAB gives its arrays of references one.
+    fn fill_target(&mut self, address: Address, user: Place) -> Result<Address> {
+        if !self.copies.contains_key(&address) {
+            let original = self.source.dereference(address)?;
+            let is_dataset = original.kind() == Kind::Dataset;
+            if is_dataset && dataset::fill_reference(&Dataset::new(original.share()?, None)?)?.is_some() {
+                bail!(Unsupported, "the fill value points to a dataset whose own fill value is a reference");
+            }
+            let copy = self.copy_of(original.share()?, user)?;
+            self.held.insert(address, (original, copy));
+        }
+        Ok(self.copies[&address])
     }
 
     /// The type to create a copy with, so that those who shared a committed one still do.
