@@ -2,6 +2,7 @@
 
 mod arbitrary;
 mod archive;
+mod cli;
 mod columns;
 mod dgl;
 mod faults;
@@ -13,6 +14,8 @@ mod property;
 mod python;
 mod recordio;
 mod reflect;
+mod repack;
+mod safetensors;
 mod safety;
 mod shogun;
 mod systemds;
