@@ -102,3 +102,15 @@ pub use serde_hdf5_derive::object;
 /// ```
 pub use serde_hdf5_derive::storage;
 pub use value::{Value, from_value, to_value};
+
+/// The manual's snippets, compiled and run with the doctests.
+#[cfg(all(doctest, feature = "full"))]
+mod manual {
+    macro_rules! pages {
+        ($($page:ident),*) => {$(
+            #[doc = include_str!(concat!("../docs/", stringify!($page), ".md"))]
+            mod $page {}
+        )*};
+    }
+    pages!(usage, reflection, archive, systemds, dgl, mxnet);
+}

@@ -26,7 +26,8 @@ use crate::h5::{Access, Compression, ExternalFiles, Limits, Progress};
 pub struct Options {
     pub(crate) sync: bool,
     pub(crate) seal: Option<bool>,
-    pub(crate) compression: Compression,
+    /// `None` until it is set, which a repack tells from no compression.
+    pub(crate) compression: Option<Compression>,
     pub(crate) descriptions: bool,
     max_depth: u32,
     pub(crate) unwritten_as_zeros: bool,
@@ -91,7 +92,7 @@ impl Options {
         Self {
             sync: true,
             seal: None,
-            compression: Compression::None,
+            compression: None,
             descriptions: false,
             max_depth: 256,
             unwritten_as_zeros: false,
@@ -113,7 +114,7 @@ impl Options {
 
     /// Compresses arrays of 4 KiB or more.
     pub fn compression(self, compression: Compression) -> Self {
-        Self { compression, ..self }
+        Self { compression: Some(compression), ..self }
     }
 
     /// With `true`, a save adds a digest of the whole file and a load requires one. With `false`, a
@@ -189,11 +190,15 @@ impl Options {
     /// A fresh account for one save or load.
     pub(crate) fn access(&self) -> Arc<Access> {
         let Self { limits, external, plugins, threads, .. } = *self;
+        let check = |path: &std::path::Path, access: &Access| {
+            crate::file::seal::Content::File(&std::fs::File::open(path)?).check(None, access).map(drop)
+        };
         Arc::new(Access {
             limits,
             external,
             plugins,
             threads,
+            check_other: (self.seal != Some(false)).then_some(check),
             progress: self.progress.clone(),
             totals: Default::default(),
         })

@@ -36,19 +36,10 @@ pub fn repack(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
 impl Options {
     /// [`repack`] with these settings.
     ///
-    /// A [`compression`](Self::compression) replaces that of the arrays; without one, each keeps its
+    /// A [`compression`](Self::compression) replaces that of the arrays; if none is set, each keeps its
     /// own. [`seal`](Self::seal) adds a seal, or drops one unchecked.
     pub fn repack(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
-        let compression = Some(self.compression).filter(|compression| *compression != Compression::None);
-        self.copy_file(from.as_ref(), to.as_ref(), compression)
-    }
-
-    /// The same, but it stores every array uncompressed.
-    pub fn repack_uncompressed(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
-        self.copy_file(from.as_ref(), to.as_ref(), Some(Compression::None))
-    }
-
-    fn copy_file(&self, from: &Path, to: &Path, compression: Option<Compression>) -> Result<()> {
+        let (from, to, compression) = (from.as_ref(), to.as_ref(), self.compression);
         compression.map_or(Ok(()), Compression::check)?;
         let access = self.access();
         // Asking for a seal on the copy does not require one of the original.

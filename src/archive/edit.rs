@@ -47,6 +47,13 @@ impl Options {
             std::io::copy(&mut std::fs::File::open(path)?, &mut copy.create()?)?;
         }
         let (file, sealed) = self.open_checked(copy.as_ref().map_or(path, Staged::path), Mode::Edit, &self.access())?;
+        // Its matrices are transposed, and its reader takes no attributes.
+        #[cfg(feature = "shogun")]
+        if crate::node::text_attribute(&file.root(&self.access())?, names::FILETYPE)?.as_deref()
+            == Some(crate::interop::shogun::FILETYPE)
+        {
+            bail!(Unsupported, "a Shogun file is not edited; load it as a `Value` and write it with `shogun::to_file`");
+        }
         Archive::new(file, path, self, Some(Editing { sealed, copy }))
     }
 }
@@ -98,7 +105,7 @@ impl Archive {
                     let target = Target::in_group(&parent, &name)?;
                     let group = target.group.create_group(&target.name)?;
                     made.get_or_insert((target.group.clone(), target.name.clone()));
-                    target.keep_order()?;
+
                     At::new(crate::node::Source::new(target.ours).value(group)?, 0)
                 }
                 None => bail!(NotFound, "there is no member `{name}`"),

@@ -127,10 +127,8 @@ impl Entry<'_> {
                 ));
             }
             // SAFETY: passed on to the caller.
-            Ok(Mapped {
-                map: Some(unsafe { raw::map(file, offset, dense.range().len() * size_of::<T>()) }?),
-                element: PhantomData,
-            })
+            let map = unsafe { raw::map(file, offset, dense.range().len() * size_of::<T>()) }?;
+            Ok(Mapped { map: Some(map), element: PhantomData })
         })
     }
 }

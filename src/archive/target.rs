@@ -59,6 +59,10 @@ impl Target {
             bail!(Invalid, "HDF5 cannot have this as the name of a member");
         }
         let name = if origin.ours { escape(name) } else { name.into() };
+        let own = name.strip_prefix(names::AS_ATTRIBUTE).filter(|own| !own.is_empty()).unwrap_or(&name);
+        if group.has_link(own)? && group.has_attribute(own)? {
+            bail!(Unsupported, "the group has both an attribute and a member of this name, and neither is edited");
+        }
         Ok(Self { group, name, ours: origin.ours, order, has_successor })
     }
 
@@ -70,15 +74,18 @@ impl Target {
         self.group.remove_link(&self.name).and_then(|()| self.group.remove_link(&Beside::Referenced.of(&self.name)))
     }
 
-    /// Keeps a replaced member in its position, and puts a new one last.
-    pub(super) fn keep_order(&self) -> Result<()> {
-        let Some(order) = &self.order else { return Ok(()) };
+    /// Keeps a replaced member in its position. libhdf5 never frees a string, so the marker is
+    /// written only when it must be.
+    fn keep_order(&self) -> Result<()> {
+        let Some(order) = self.order.as_ref().filter(|order| order.iter().rev().skip(1).any(|name| *name == self.name))
+        else {
+            return Ok(());
+        };
         let listed = text_attribute(&self.group, names::ORDER)?;
         if listed.is_some_and(|listed| listed.split(names::ORDER_SEPARATOR).any(|name| name == self.name)) {
             return Ok(());
         }
-        let new = Some(&self.name).filter(|name| !order.contains(name));
-        let order: Vec<_> = order.iter().chain(new).map(String::as_str).collect();
+
         self.group.remove_attribute(names::ORDER)?;
         self.group.write_attribute(names::ORDER, Some(&[]), &Data::text([order.join(names::ORDER_SEPARATOR)])?)
     }

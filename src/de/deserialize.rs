@@ -57,6 +57,14 @@ impl Deserializer {
         }
     }
 
+    /// A type that declares a version has taken its mark off by now. Any other is version 1.
+    fn check_unversioned(at: &At, name: &str) -> Result<()> {
+        match at.marks().find_map(|mark| if let Mark::Version(stored @ 2..) = mark { Some(*stored) } else { None }) {
+            Some(stored) => Err(crate::format::version::too_new(stored, name, 1)),
+            None => Ok(()),
+        }
+    }
+
     /// A value that is not a record as the struct that was asked for.
     #[inline(never)]
     fn as_struct(at: At, name: &str, fields: &[&str]) -> Result<At> {
@@ -66,8 +74,9 @@ impl Deserializer {
         } else {
             &[]
         };
-        let has_own_value = matches!(&*bare.node, Node::Record(record) if record.fields.iter().any(|field| &*field.name == names::OWN_VALUE));
-        if fields.contains(&names::OWN_VALUE) && !has_own_value {
+        Self::check_unversioned(&at, name)?;
+        let is_group = matches!(&*bare.node, Node::Record(record) if record.kind != RecordKind::Compound || record.fields.iter().any(|field| &*field.name == names::OWN_VALUE));
+        if fields.contains(&names::OWN_VALUE) && !is_group {
             let data = Field::new(names::OWN_VALUE, bare.node.clone());
 
             return Ok(bare.beside(&Node::record(RecordKind::Presented, own.iter().cloned().chain([data]))));
@@ -90,15 +99,23 @@ impl Deserializer {
         if let Some(presented) = present::as_struct(sparse.as_ref().unwrap_or(&bare), name, fields)? {
             return Ok(presented);
         }
-        let scalar = bare.scalar()?;
         let wants_attributes = own.iter().any(|field| fields.contains(&&*field.name));
-        Ok(attributes.filter(|_| wants_attributes && !matches!(*scalar.node, Node::Record(_))).unwrap_or(scalar))
+        // A struct that was saved as an array may list more names, such as aliases.
+        let scalar = present::as_saved(&bare)?.map_or_else(|| bare.scalar(), Ok)?;
+        Ok(attributes
+            .filter(|_| {
+                wants_attributes
+                    && !matches!(&*scalar.node, Node::Record(record) if record.kind == RecordKind::Compound)
+            })
+            .unwrap_or(scalar))
     }
 
     /// The variant that a value is, or its text if it is a unit variant.
     #[inline(never)]
-    fn variant(self, variants: &[&str]) -> Result<Result<Variant, At>> {
-        let (at, depth) = (self.at.until(|mark| matches!(mark, Mark::Type(_)))?, self.depth);
+    fn variant(self, name: &str, variants: &[&str]) -> Result<Result<Variant, At>> {
+        let at = self.at.resolve()?;
+        Self::check_unversioned(&at, name)?;
+        let (at, depth) = (at.until(|mark| matches!(mark, Mark::Type(_)))?, self.depth);
         let with_data = |name: &str, data, is_member| {
             Ok(Ok(Variant { name: name.into(), data: Self::at(data, depth.container()?), is_member }))
         };
@@ -319,11 +336,11 @@ impl<'de> de::Deserializer<'de> for Deserializer {
 
     fn deserialize_enum<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        match self.variant(variants)? {
+        match self.variant(name, variants)? {
             Ok(variant) => visitor.visit_enum(variant),
             Err(at) => match at.text()? {
                 Some(name) => visitor.visit_enum(IntoDeserializer::<Error>::into_deserializer(&*name)),

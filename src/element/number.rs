@@ -71,8 +71,11 @@ impl Number {
 
 fn whole(x: f64) -> Option<Number> {
     // `u128::MAX as f64` is 2^128, the first value that a cast would clamp.
-    (x.fract() == 0.0 && x >= i128::MIN as f64 && x < u128::MAX as f64)
-        .then(|| if x < 0.0 { Number::Negative(x as i128) } else { Number::Natural(x as u128) })
+    (x.fract() == 0.0 && x >= i128::MIN as f64 && x < u128::MAX as f64).then_some(if x < 0.0 {
+        Number::Negative(x as i128)
+    } else {
+        Number::Natural(x as u128)
+    })
 }
 
 fn float(ty: ElementType, bits: u128) -> Result<f64> {

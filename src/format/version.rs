@@ -23,6 +23,10 @@ pub(crate) fn key(version: u32) -> String {
     format!("$v{version}")
 }
 
+pub(crate) fn too_new(stored: u32, name: &str, known: u32) -> crate::Error {
+    crate::error::error!(Version, "the file has version {stored} of `{name}`, and this program knows version {known}")
+}
+
 pub(crate) fn from_key(key: &str) -> Option<u32> {
     key.strip_prefix("$v")?.parse().ok()
 }

@@ -46,6 +46,8 @@ pub(crate) struct Access {
     pub plugins: bool,
     pub threads: Option<usize>,
     pub progress: Option<Progress>,
+    /// Checks the seal of another file before libhdf5 opens it.
+    pub check_other: Option<fn(&Path, &Self) -> Result<()>>,
     pub totals: Totals,
 }
 

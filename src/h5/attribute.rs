@@ -22,9 +22,14 @@ impl Object {
     /// The names of the attributes: as they were created if the file knows, else by name.
     pub(crate) fn attributes(&self) -> Result<Vec<String>> {
         // SAFETY: `names` passes a callback together with the data that it expects.
-        names(|index, visit, data| unsafe {
+        let mut names = names(|index, visit, data| unsafe {
             h5!(ffi::H5Aiterate2(self.id.0, index, H5_iter_order_t::H5_ITER_INC, &mut 0, visit, data))
-        })
+        })?;
+        // The first byte says whether the order is tracked. If not, libhdf5 gives that of its hashes.
+        if names.iter().any(|(_, tracked)| *tracked == 0) {
+            names.sort();
+        }
+        Ok(names.into_iter().map(|(name, _)| name).collect())
     }
 
     pub(crate) fn has_attribute(&self, name: &str) -> Result<bool> {
@@ -35,10 +40,11 @@ impl Object {
 
     pub(crate) fn read_attribute(&self, name: &str) -> Result<(Extent, Cells)> {
         self.access.count_object()?;
-        let name = c_name(name)?;
+        let (listed, name) = (name, c_name(name)?);
         // SAFETY: the name outlives the call, and `cells::read` sizes the buffer by type and extent.
         unsafe {
-            let attribute = Id(h5!(H5Aopen(self.id.0, name.as_ptr(), H5P_DEFAULT))?);
+            let attribute = Id(h5!(H5Aopen(self.id.0, name.as_ptr(), H5P_DEFAULT))
+                .map_err(|error| super::object::unopenable(listed, error))?);
             let datatype = Datatype::describe(Id(h5!(H5Aget_type(attribute.0))?))?;
             let extent = Extent::of(&Id(h5!(H5Aget_space(attribute.0))?))?;
             let cells = cells::read(&datatype, extent.len(), &self.access, |buffer| {

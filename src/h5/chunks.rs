@@ -12,6 +12,9 @@ use super::space::wide;
 use super::{Dataset, Region, memory};
 use crate::error::{Result, bail};
 
+/// What a chunk counts toward the limit on bytes, since libhdf5 keeps about as much for each.
+const CHUNK_COST: usize = 4096;
+
 /// The first axis on which a chunk is longer than 1, and the elements in one row of chunks on it.
 /// Such a band is the shortest range of elements that holds only whole chunks.
 pub(super) fn band(shape: &[usize], chunk: &[usize]) -> (usize, usize) {
@@ -52,20 +55,18 @@ impl Dataset {
         let (access, size) = (&self.object.access, self.datatype.size());
         let chunk_bytes =
             access.afford(chunk.iter().product(), size).map(|_| chunk.iter().product::<usize>() * size)?;
-        if self.datatype.is_variable() && filters.iter().all(Filter::is_ours) && !filters.is_empty() {
-            // libhdf5 must resolve the pointers, but may inflate without bound. On disk a pointer
-            // is at most twice its size in memory.
-            let mut codec = Codec::default();
-            touched(chunk, region)
-                .try_for_each(|block| self.decode(&block, filters, 2 * chunk_bytes, &mut codec).map(drop))?;
+        access.spend(touched(chunk, region).len(), CHUNK_COST)?;
+        if filters.is_empty() || self.has_unfiltered_edges()? {
+            return self.read_by_library(region, buffer);
         }
-        if filters.is_empty() || self.datatype.is_variable() || !filters.iter().all(Filter::is_ours) {
+        if self.datatype.is_variable() || !filters.iter().all(Filter::is_ours) {
+            self.check_for_library(chunk, filters, region, chunk_bytes)?;
             return self.read_by_library(region, buffer);
         }
         let buffer = Mutex::new(buffer);
         access.parallel(touched(chunk, region), |codec: &mut Codec, block| {
             let Some((inside, part)) = region.overlap(&block) else { return Ok(()) };
-            let from = if self.decode(&block, filters, chunk_bytes, codec)? {
+            let from = if self.decode(&block, filters, 0, chunk_bytes, codec)?.is_some() {
                 if codec.chunk.len() != chunk_bytes {
                     bail!(Malformed, "a chunk holds {} bytes in place of {chunk_bytes}", codec.chunk.len());
                 }
@@ -90,13 +91,51 @@ impl Dataset {
         })
     }
 
-    /// Leaves a chunk's bytes in `codec`, or returns false if it is not in the file.
-    fn decode(&self, block: &Region, filters: &[Filter], limit: usize, codec: &mut Codec) -> Result<bool> {
+    /// Whether the chunks that cross the array's end were stored as they are, which no mask shows.
+    fn has_unfiltered_edges(&self) -> Result<bool> {
+        let (dcpl, mut options) = (super::dataset::properties(&self.object)?, 0);
+        // SAFETY: `options` outlives the call.
+        unsafe { h5!(hdf5_sys::h5p::H5Pget_chunk_opts(dcpl.0, &mut options))? };
+        Ok(options != 0)
+    }
+
+    /// libhdf5 inflates without bound, and reads past a chunk that turns out short. So the last
+    /// filters are undone here first, as far as they are ours.
+    fn check_for_library(
+        &self,
+        chunk: &[usize],
+        filters: &[Filter],
+        region: &Region,
+        chunk_bytes: usize,
+    ) -> Result<()> {
+        let theirs = filters.iter().rposition(|filter| !filter.is_ours()).map_or(0, |last| u32::MAX >> (31 - last));
+        // On disk a pointer takes from three quarters to twice its size in memory.
+        let least = if self.datatype.is_variable() { chunk_bytes / 4 * 3 } else { chunk_bytes };
+        let mut codec = Codec::default();
+        for block in touched(chunk, region) {
+            let skipped = self.decode(&block, filters, theirs, 2 * chunk_bytes + CHUNK_COST, &mut codec)?;
+            if skipped.is_some_and(|skipped| skipped & theirs == theirs) && codec.chunk.len() < least {
+                bail!(Malformed, "a chunk holds {} bytes in place of {chunk_bytes}", codec.chunk.len());
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves a chunk's bytes in `codec`, with the filters in the mask `leave` still applied.
+    /// Returns the mask of those that its writer skipped, or `None` if it is not in the file.
+    fn decode(
+        &self,
+        block: &Region,
+        filters: &[Filter],
+        leave: u32,
+        limit: usize,
+        codec: &mut Codec,
+    ) -> Result<Option<u32>> {
         let (id, corner) = (self.object.id.0, wide(&block.offset).as_ptr());
         let (mut stored, mut skipped) = (0, 0);
         // SAFETY: the corner has one entry for each axis.
         if unsafe { h5!(super::ffi::H5Dget_chunk_storage_size(id, corner, &mut stored)) }.is_err() || stored == 0 {
-            return Ok(false);
+            return Ok(None);
         }
         if stored > self.object.file.size()? {
             bail!(Malformed, "a chunk of {stored} bytes is larger than the file");
@@ -110,6 +149,6 @@ impl Dataset {
             #[cfg(not(hdf5_2))]
             h5!(H5Dread_chunk1(id, H5P_DEFAULT, corner, &mut skipped, buffer))?;
         }
-        codec.decode(filters, skipped, self.datatype.size(), limit).map(|()| true)
+        codec.decode(filters, skipped | leave, self.datatype.size(), limit).map(|()| Some(skipped))
     }
 }

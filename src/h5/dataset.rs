@@ -153,6 +153,10 @@ impl Dataset {
             filters.iter().try_for_each(|filter| plugin::require(filter, self.object.access.plugins))?;
         }
         assert_eq!(buffer.len(), region.len() * self.datatype.size());
+        if !matches!(self.placement, Placement::Contiguous(_)) {
+            // With a fill time of "never", libhdf5 leaves what was not written as it finds it.
+            buffer.fill(0);
+        }
         let (memory, file) = space::select(&self.extent.shape, region)?;
         // SAFETY: the buffer holds the selection, in the dataset's own type.
         unsafe {

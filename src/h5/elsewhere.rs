@@ -43,6 +43,9 @@ impl Object {
         let path = self.locate(what, name)?;
         let mut others = self.file.others.lock().unwrap_or_else(PoisonError::into_inner);
         if !others.contains_key(&path) {
+            self.access
+                .check_other
+                .map_or(Ok(()), |check| check(&path, &self.access).map_err(|error| error.in_file(&path)))?;
             others.insert(
                 path.clone(),
                 File::open(&path, Mode::Read)

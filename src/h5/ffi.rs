@@ -6,8 +6,8 @@ use std::ffi::{c_char, c_int, c_void};
 use hdf5_sys::h5::{H5_index_t, H5_iter_order_t};
 use hdf5_sys::h5i::hid_t;
 
-/// Receives a name, and a record whose first field is the link's type when links are listed.
-pub(super) type Visit = unsafe extern "C" fn(hid_t, *const c_char, *const c_int, *mut c_void) -> c_int;
+/// Receives a name and its record.
+pub(super) type Visit = unsafe extern "C" fn(hid_t, *const c_char, *const u8, *mut c_void) -> c_int;
 
 unsafe extern "C" {
     pub(super) fn H5Tget_class(ty: hid_t) -> c_int;

@@ -6,7 +6,7 @@ use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hdf5::globals::{H5P_FILE_ACCESS, H5P_FILE_CREATE};
@@ -41,7 +41,8 @@ pub(crate) struct File {
     /// Tells this file's addresses from another's.
     pub(super) serial: u64,
     pub(super) others: Mutex<HashMap<PathBuf, Arc<File>>>,
-    pub(super) paths: OnceLock<HashMap<Address, String>>,
+    /// A path to each object; empty until it is needed, and again after a change.
+    pub(super) paths: Mutex<HashMap<Address, String>>,
     pub(super) room: Mutex<Room>,
 }
 
@@ -59,7 +60,7 @@ impl File {
             path: path.map(std::path::absolute).transpose()?,
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
             others: Mutex::default(),
-            paths: OnceLock::new(),
+            paths: Mutex::default(),
             room: Mutex::default(),
         }))
     }

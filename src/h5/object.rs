@@ -99,9 +99,10 @@ impl Object {
     /// The names of a group's links: as they were created if the file knows, else by name.
     pub(crate) fn links(&self) -> Result<Vec<String>> {
         // SAFETY: `names` passes a callback together with the data that it expects.
-        names(|index, visit, data| unsafe {
+        let names = names(|index, visit, data| unsafe {
             h5!(ffi::H5Literate(self.id.0, index, H5_iter_order_t::H5_ITER_INC, &mut 0, visit, data))
-        })
+        })?;
+        Ok(names.into_iter().map(|(name, _)| name).collect())
     }
 
     pub(crate) fn has_link(&self, name: &str) -> Result<bool> {
@@ -114,9 +115,10 @@ impl Object {
         if name.contains('/') {
             bail!(Malformed, "the name of the link `{name}` holds a slash");
         }
-        let (name, mut info) = (c_name(name)?, ffi::LinkInfo::default());
+        let (listed, name, mut info) = (name, c_name(name)?, ffi::LinkInfo::default());
         // SAFETY: `info` is as large as any version's record.
-        unsafe { h5!(ffi::H5Lget_info(self.id.0, name.as_ptr(), &mut info, H5P_DEFAULT))? };
+        unsafe { h5!(ffi::H5Lget_info(self.id.0, name.as_ptr(), &mut info, H5P_DEFAULT)) }
+            .map_err(|error| unopenable(listed, error))?;
         if info.kind == H5L_type_t::H5L_TYPE_HARD as c_int {
             return Ok(Link::Hard);
         }
@@ -224,16 +226,17 @@ impl Object {
 
     /// A shortest path to an object of this file. libhdf5 would search the file for each one.
     pub(crate) fn path_of(&self, address: Address) -> Result<Option<String>> {
-        if self.file.paths.get().is_none() {
+        let mut known = self.file.paths.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if known.is_empty() {
             let root = self.file.open_root(&self.access)?;
             let mut paths = HashMap::from([(root.address()?, "/".to_owned())]);
             let mut groups = VecDeque::from([(root.address()?, String::new())]);
             while let Some((group, path)) = groups.pop_front() {
                 let group = self.dereference(group)?;
                 for name in group.links()? {
-                    let Link::Hard = group.link(&name)? else { continue };
+                    let Some(address) = group.link_address(&name) else { continue };
                     let member = group.open_hard(&name)?;
-                    let (address, path) = (member.address()?, format!("{path}/{name}"));
+                    let path = format!("{path}/{name}");
                     self.access.spend(path.len(), 1)?;
                     if !paths.contains_key(&address) && member.kind() == Kind::Group {
                         groups.push_back((address, path.clone()));
@@ -241,9 +244,9 @@ impl Object {
                     paths.entry(address).or_insert(path);
                 }
             }
-            self.file.paths.get_or_init(|| paths);
+            *known = paths;
         }
-        Ok(self.file.paths.get().and_then(|paths| paths.get(&address).cloned()))
+        Ok(known.get(&address).cloned())
     }
 
     pub(crate) fn create_group(&self, name: &str) -> Result<Self> {
@@ -310,16 +313,28 @@ pub(super) fn utf8(plist: Id) -> Result<Id> {
     Ok(plist)
 }
 
-/// Collects the names that `iterate` visits, in creation order if that is tracked.
-pub(super) fn names(iterate: impl Fn(H5_index_t, ffi::Visit, *mut c_void) -> Result<c_int>) -> Result<Vec<String>> {
-    unsafe extern "C" fn collect(_: hid_t, name: *const c_char, _: *const c_int, names: *mut c_void) -> c_int {
-        // SAFETY: libhdf5 passes a C string, and `names` is the vector below.
-        unsafe { (*names.cast::<Vec<Result<String>>>()).push(utf8_name(CStr::from_ptr(name).to_bytes())) };
+/// Why a member that was listed does not open. A name that is not UTF-8 fails only its own member.
+pub(super) fn unopenable(name: &str, error: crate::Error) -> crate::Error {
+    if name.contains(char::REPLACEMENT_CHARACTER) {
+        error!(Unsupported, "this member's name is not UTF-8")
+    } else {
+        error
+    }
+}
+
+/// Collects the names that `iterate` visits, each with the first byte of its record: in creation
+/// order if libhdf5 accepts that, else by name.
+pub(super) fn names(
+    iterate: impl Fn(H5_index_t, ffi::Visit, *mut c_void) -> Result<c_int>,
+) -> Result<Vec<(String, u8)>> {
+    unsafe extern "C" fn collect(_: hid_t, name: *const c_char, record: *const u8, names: *mut c_void) -> c_int {
+        // SAFETY: libhdf5 passes a C string and a record, and `names` is the vector below.
+        unsafe { (*names.cast::<Vec<(String, u8)>>()).push((CStr::from_ptr(name).to_string_lossy().into(), *record)) };
         0
     }
     let list = |index| {
-        let mut names = Vec::<Result<String>>::new();
+        let mut names = Vec::<(String, u8)>::new();
         iterate(index, collect, (&raw mut names).cast()).map(|_| names)
     };
-    list(H5_index_t::H5_INDEX_CRT_ORDER).or_else(|_| list(H5_index_t::H5_INDEX_NAME))?.into_iter().collect()
+    list(H5_index_t::H5_INDEX_CRT_ORDER).or_else(|_| list(H5_index_t::H5_INDEX_NAME))
 }

@@ -96,6 +96,7 @@ impl File {
     /// Writes what is buffered. That may cut the file, and with it the space that was claimed.
     pub(crate) fn flush(&self) -> Result<()> {
         self.room.lock().unwrap_or_else(PoisonError::into_inner).promised = 0;
+        self.paths.lock().unwrap_or_else(PoisonError::into_inner).clear();
         self.write_out()
     }
 }

@@ -66,8 +66,13 @@ impl Selection {
         let [mut start, mut stride, mut count, mut block] = [[0; MAX_RANK]; 4];
         // SAFETY: each array has room for the highest rank.
         let rank = unsafe {
-            if h5!(ffi::H5Sget_select_type(space.0))? == H5S_sel_type::H5S_SEL_ALL as i32 {
+            let kind = h5!(ffi::H5Sget_select_type(space.0))?;
+            if kind == H5S_sel_type::H5S_SEL_ALL as i32 {
                 return Ok(Self(None));
+            }
+            let rank = h5!(H5Sget_simple_extent_ndims(space.0))? as usize;
+            if kind == H5S_sel_type::H5S_SEL_NONE as i32 {
+                return Ok(Self(Some(vec![Blocks { start: 0, stride: 1, count: 1, block: 0 }; rank])));
             }
             if !h5!(H5Sis_regular_hyperslab(space.0)).is_ok_and(|regular| regular > 0) {
                 bail!(Unsupported, "a virtual dataset with an irregular selection cannot be read");
@@ -79,7 +84,7 @@ impl Selection {
                 count.as_mut_ptr(),
                 block.as_mut_ptr()
             ))?;
-            h5!(H5Sget_simple_extent_ndims(space.0))? as usize
+            rank
         };
         let axis = |n: usize| Blocks {
             start: start[n] as usize,
@@ -163,10 +168,24 @@ impl Mapping {
     /// For the part of a box that this mapping fills: where in the box, and which source elements.
     fn pieces(&self, shape: &[usize], region: &Region) -> Result<Vec<(usize, Range<usize>)>> {
         let source_shape = &self.source.extent.shape;
-        let ((to, to_counts), (from, from_counts)) = (self.to.within(shape)?, self.from.within(source_shape)?);
+        let (to, to_counts) = self.to.within(shape)?;
+        if to_counts.contains(&0) {
+            return Ok(Vec::new());
+        }
+        let (from, from_counts) = self.from.within(source_shape)?;
+        // A source may have more or fewer rows than its mapping, but not rows of another shape.
+        let long_axes = |counts: &[usize]| counts.iter().copied().filter(|&count| count != 1).collect::<Vec<_>>();
+        let same_len = from_counts.iter().product::<usize>() == to_counts.iter().product::<usize>();
+        if !same_len && !long_axes(&to_counts).ends_with(&long_axes(from_counts.get(1..).unwrap_or_default())) {
+            bail!(
+                External,
+                "a virtual dataset's source {} has the shape {source_shape:?}, which does not fit its mapping",
+                self.name
+            );
+        }
         let (to_steps, source_steps) = (steps(&to_counts), steps(source_shape));
         let mut bounds = Region::whole(shape);
-        for (axis, blocks) in to.iter().enumerate().filter(|(axis, _)| to_counts[*axis] > 0) {
+        for (axis, blocks) in to.iter().enumerate() {
             bounds.offset[axis] = blocks.start;
             bounds.shape[axis] = blocks.position(to_counts[axis] - 1).0.saturating_add(1) - blocks.start;
         }
@@ -249,10 +268,11 @@ impl Dataset {
         if self.datatype.equals(datatype) {
             return self.read(range, &mut bytes).map(|()| bytes);
         }
-        match (self.cells(range)?, datatype.ty()) {
-            (super::Cells::Numbers(from, numbers), super::Type::Number(to)) => {
-                crate::element::convert(from, &numbers, *to, &mut bytes).map_err(|(_, error)| error)?;
-                Ok(bytes)
+        match (self.cells(range)?, datatype.element().filter(|_| datatype.holds_every_element())) {
+            (super::Cells::Numbers(from, numbers), Some(to)) => {
+                crate::element::convert(from, &numbers, to, &mut bytes).map_err(|(_, error)| error)?;
+                // A change of byte order is its own inverse.
+                datatype.widen(bytes)
             }
             _ => bail!(Unsupported, "a source of {} cannot fill a virtual dataset of {datatype}", self.datatype),
         }

@@ -384,6 +384,13 @@ impl Dataset {
         if let super::dataset::Placement::Chunked(_, filters) = &self.placement {
             filters.iter().try_for_each(|filter| super::plugin::require(filter, self.object.access.plugins))?;
         }
+        if !self.datatype.holds_every_element() {
+            bail!(
+                Unsupported,
+                "the dataset's numbers have fewer bits than {}, and libhdf5 would clamp new ones",
+                self.datatype
+            );
+        }
         let shape = &self.extent.shape;
         // The rows may start and end in the middle of a band of chunks.
         let padding = self.chunk().map_or(0, |chunk| {

@@ -203,8 +203,10 @@ impl<'a> Input<'a> {
 
     fn copy(&self, info: &TensorInfo, root: &Object, name: &str, options: &Options) -> Result<()> {
         let (native, (start, end)) = (element_type(info.dtype), info.data_offsets);
-        let (ty, storage) =
-            (native.unwrap_or(ElementType::U8), Storage { compression: options.compression, ..Storage::default() });
+        let (ty, storage) = (
+            native.unwrap_or(ElementType::U8),
+            Storage { compression: options.compression.unwrap_or_default(), ..Storage::default() },
+        );
         let mut writer = root.create_dataset(Some(name), &Datatype::number(ty)?, &info.shape, storage)?;
         let mut buffer = vec![0; BLOCK.min(end - start)];
         for offset in (start..end).step_by(BLOCK) {

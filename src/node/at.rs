@@ -106,8 +106,7 @@ impl At {
         for _ in 0..MAX_STEPS {
             self = match &*self.node {
                 Node::Lazy(lazy) => match &lazy.kept {
-                    Some(kept) if kept.get().is_some() => self.beside(&self.node),
-                    Some(kept) => (lazy.load)().map(|node| self.beside(kept.get_or_init(|| node)))?,
+                    Some(_) => self.node.open_column().map(|()| self.beside(&self.node))?,
                     None => self.beside(&(lazy.load)()?),
                 },
                 Node::Tree(table) => Self { table: Some(table.clone()), ..self.beside(table) },
@@ -274,9 +273,8 @@ impl At {
                     bail!(Malformed, "the offsets {start} and {end} do not bound a range of the {} items", list.len);
                 }
                 let (start, end) = (start as usize, end as usize);
-                if start < end && matches!(**list.items.known(), Node::Lazy(_)) {
-                    self.moved(&list.items, start).resolve()?;
-                }
+                // Even an empty row shows the type of its items.
+                list.items.open_column()?;
                 rows(&list.items, start, end - start)
             }
             Node::Array(array) => match (array.shape.first(), &array.inner) {

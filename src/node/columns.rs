@@ -229,16 +229,17 @@ pub(super) fn tuples(compounds: Rc<Node>) -> Rc<Node> {
     })
 }
 
-/// Arrays of differing shapes, from a column of shapes and a column of flat data.
-pub(super) fn arrays(form: Form, shapes: Rc<Node>, data: Rc<Node>) -> Rc<Node> {
+/// Arrays of differing shapes, from records of a shape and flat data.
+pub(super) fn arrays(form: Form, records: Rc<Node>) -> Rc<Node> {
     Node::indirect(move |row| {
-        let dense = |column: &Rc<Node>| {
-            let at = At::new(column.clone(), row).bare()?;
+        let record = At::new(records.clone(), row).resolve()?;
+        let dense = |name: &str| {
+            let at = record.member(name)?.ok_or_else(|| error!(Malformed, "the member `{name}` is missing"))?.bare()?;
             at.dense()?
                 .filter(|dense| dense.shape.len() == 1 && dense.numbers().is_some())
                 .ok_or_else(|| at.mismatch("a sequence of numbers"))
         };
-        let (shape, data) = (dense(&shapes)?, dense(&data)?);
+        let (shape, data) = (dense(names::SHAPE)?, dense(names::DATA)?);
         let shape: Vec<usize> = shape.numbers().expect("just checked").vec(shape.range())?;
         if count(&shape) != Some(data.shape[0]) || shape.len() > 8 * MAX_RANK {
             bail!(Malformed, "an array of shape {shape:?} has {} elements", data.shape[0]);

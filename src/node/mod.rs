@@ -244,6 +244,17 @@ impl Node {
         )
     }
 
+    /// Opens a column that has not been opened yet, so that [`Node::known`] knows it.
+    #[inline]
+    fn open_column(&self) -> Result<()> {
+        match self {
+            Self::Lazy(Lazy { load, kept: Some(kept) }) if kept.get().is_none() => {
+                load().map(|node| drop(kept.set(node)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The node itself, or what it has been found to stand for.
     #[inline(always)]
     pub(crate) fn known(self: &Rc<Self>) -> &Rc<Self> {

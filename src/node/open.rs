@@ -263,7 +263,7 @@ impl Source {
                 let at = At::new(node.clone(), row).bare()?;
                 Ok((dangling(at.text()?.ok_or_else(|| at.mismatch("a path"))?.into()), 0))
             }),
-            _ => super::columns::arrays(form, field(names::SHAPE)?, field(names::DATA)?),
+            _ => super::columns::arrays(form, node),
         })
     }
 

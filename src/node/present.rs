@@ -21,7 +21,8 @@ pub(crate) fn as_struct(at: &At, name: &str, fields: &[&str]) -> Result<Option<A
                 Err(at.mismatch(if matrix.by_rows { "a CSC matrix" } else { "a CSR matrix" }))
             }
             Some(shape) => Ok(Some(compressed(matrix, shape))),
-            None => Ok(Some(at.beside(&matrix.group))),
+            None if fields.contains(&crate::format::names::SHAPE) => Ok(Some(at.beside(&matrix.group))),
+            None => as_saved(at),
         },
         Node::Numbers(numbers)
             if numbers.ty.part().is_some() && matches!(fields, ["r", "i"] | ["re", "im"] | ["real", "imag"]) =>

@@ -192,6 +192,21 @@ impl<T: Serialize + DeserializeOwned> AsShared<Shared<T>> for &Probe<Shared<T>> 
     }
 }
 
+impl<T: Serialize + DeserializeOwned + 'static> AsShared<Option<Shared<T>>> for &Probe<Option<Shared<T>>> {
+    fn get(&self, field: &Option<Shared<T>>, path: &str) -> Result<Value> {
+        get_leaf(&field.as_ref().map(Shared::enter).transpose()?.as_deref(), path)
+    }
+
+    fn set(&self, field: &mut Option<Shared<T>>, path: &str, value: Value) -> Result<()> {
+        match field {
+            Some(shared) if !matches!(value, Value::None | Value::Unit | Value::Some(_)) => {
+                shared.change(|inner| set_leaf(&mut **inner, path, value))
+            }
+            _ => set_leaf(field, path, value),
+        }
+    }
+}
+
 impl<T: Serialize + DeserializeOwned> AsLeaf<T> for Probe<T> {
     fn get(&self, field: &T, path: &str) -> Result<Value> {
         get_leaf(field, path)

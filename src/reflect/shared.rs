@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::de::Deserializer;
 use crate::error::{Result, bail};
-use crate::node::{Mark, Node};
+use crate::node::{At, Mark, Node};
 
 /// A value with several holders, such as tied weights. It is stored once, and is one allocation
 /// again after loading. Other formats store a copy for each holder.
@@ -161,6 +161,16 @@ impl<T: ?Sized + Serialize + 'static> Serialize for Shared<T> {
     }
 }
 
+/// The sharing mark of a resolved object, if it has one.
+fn past_origin(at: At) -> At {
+    match &*at.node {
+        Node::Marked(Mark::Origin(_), inner) if matches!(**inner, Node::Marked(Mark::Shared(..), _)) => {
+            at.beside(inner)
+        }
+        _ => at,
+    }
+}
+
 impl<'de, T: ?Sized + 'static> Deserialize<'de> for Shared<T>
 where
     Box<T>: Deserialize<'de>,
@@ -169,12 +179,7 @@ where
         let native = |ours: Deserializer| {
             let (at, depth) = (ours.at.resolve()?, ours.depth.wrapper()?);
             // Only the outermost mark is this holder's; one further in belongs to the value.
-            let at = match &*at.node {
-                Node::Marked(Mark::Origin(_), inner) if matches!(**inner, Node::Marked(Mark::Shared(..), _)) => {
-                    at.beside(inner)
-                }
-                _ => at,
-            };
+            let at = past_origin(at);
             let load = |at| Box::deserialize(Deserializer::at(at, depth)).map(Self::from_box);
             let Node::Marked(Mark::Shared(identity, loaded), inner) = &*at.node else { return load(at) };
             if let Some(known) = loaded
@@ -184,7 +189,12 @@ where
             {
                 return Ok(known.clone());
             }
-            let value = load(at.beside(inner))?;
+            // A reference to a shared object says so, and then the object does again.
+            let content = past_origin(at.beside(inner).resolve()?);
+            let value = match &*content.node {
+                Node::Marked(Mark::Shared(again, _), inner) if again == identity => load(content.beside(inner))?,
+                _ => load(content)?,
+            };
             loaded.borrow_mut().entry(*identity).or_default().push(Box::new(value.clone()));
             Ok(value)
         };

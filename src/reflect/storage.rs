@@ -7,7 +7,7 @@ use serde::de::{self, DeserializeSeed, IntoDeserializer, MapAccess, SeqAccess, V
 use serde::{Serialize, Serializer};
 
 use crate::de::Deserializer;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result};
 use crate::format::version;
 use crate::node::{Mark, Node};
 use crate::options::Hint;
@@ -66,9 +66,7 @@ pub fn upgrade<Old, New: TryFrom<Old, Error: std::fmt::Display>, E: de::Error>(o
 }
 
 fn too_new<'de, T: Versioned<'de>>(stored: u32) -> Option<Error> {
-    (stored > T::VERSION).then(|| {
-        error!(Version, "the file has version {stored} of `{}`, and this program knows version {}", T::NAME, T::VERSION)
-    })
+    (stored > T::VERSION).then(|| version::too_new(stored, T::NAME, T::VERSION))
 }
 
 pub fn deserialize_versioned<'de, T: Versioned<'de>, D: de::Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {

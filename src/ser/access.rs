@@ -15,7 +15,7 @@ use crate::format::names;
 /// serde's own arrays end here. A longer tuple is taken for a sequence, not for a record.
 const LONGEST_TUPLE: usize = 32;
 
-/// The variant whose data this is, and whether its enum went to a pool.
+/// The variant whose data this is, if any, and whether its type went to a pool.
 type Variant = Option<(&'static str, bool)>;
 
 #[cold]
@@ -48,6 +48,16 @@ impl<'a> Items<'a> {
         serializer.enter_container()?;
         let part = serializer.store.columns.row(serializer.slot, Key::Tuple(len));
         Ok(Self { serializer, row: ItemsRow::Tuple { part, len, given: 0 }, variant })
+    }
+
+    #[inline]
+    pub(super) fn tuple_struct(serializer: &'a mut Serializer, name: &'static str, len: usize) -> Result<Self> {
+        if !(1..=LONGEST_TUPLE).contains(&len) {
+            return Self::list(serializer, Some(len));
+        }
+        serializer.enter_container()?;
+        let NamedRow { part, pooled } = serializer.named_row(Key::Tuple(len), || name_hash(name));
+        Ok(Self { serializer, row: ItemsRow::Tuple { part, len, given: 0 }, variant: Some(("", pooled)) })
     }
 
     #[inline(always)]

@@ -68,7 +68,11 @@ pub(super) fn is_weight(form: Form, shape: &[usize]) -> bool {
 }
 
 pub(super) fn storage(hint: Hint, options: &Options) -> Storage<'static> {
-    Storage { compression: hint.compression.unwrap_or(options.compression), chunk: hint.chunk, ..Storage::default() }
+    Storage {
+        compression: hint.compression.or(options.compression).unwrap_or_default(),
+        chunk: hint.chunk,
+        ..Storage::default()
+    }
 }
 
 impl Serializer {

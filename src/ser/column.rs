@@ -410,6 +410,18 @@ impl Columns {
         self.add(own.or_else(|| self[part].lineage.clone()))
     }
 
+    /// Makes a record, an enum or a tuple struct an ancestor of the columns inside it.
+    pub(super) fn name_type(&mut self, part: Id, own: impl FnOnce() -> Rc<Lineage>) {
+        let Kind::Tuple(items) = &self[part].kind else {
+            self.own_lineage(part).get_or_insert_with(own);
+            return;
+        };
+        // A tuple keeps its lineage in its items, which are still empty when it is new.
+        let (fresh, own) =
+            (items.iter().copied().filter(|&item| matches!(self[item].kind, Kind::Empty)).collect::<Vec<_>>(), own());
+        fresh.into_iter().for_each(|item| self[item].lineage = Some(own.clone()));
+    }
+
     pub(super) fn own_lineage(&mut self, part: Id) -> &mut Option<Rc<Lineage>> {
         inside!(self[part], Kind::Record(Record { own, .. }) | Kind::Enum(Enum { own, .. }) => own)
     }

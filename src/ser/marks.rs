@@ -45,6 +45,9 @@ impl Serializer {
                 self.entered.push(None);
                 push(self)?;
                 self.entered.pop();
+                // Stored inline, it would take the mark of the shared value inside it for its own.
+                let content = self.store.view(self.store.shared[number].column).unhinted();
+                self.store.shared[number].uses = usize::from(matches!(content.kind(), Kind::Shared(_)));
                 self.store.shared[number].large = Some(self.store.large - before);
                 number
             }

@@ -89,7 +89,7 @@ pub struct Serializer {
 
 impl Serializer {
     pub(crate) fn start(file: Option<Object>, options: &Options) -> Result<Self> {
-        options.compression.check()?;
+        options.compression.unwrap_or_default().check()?;
         Ok(Self {
             store: Store::new(),
             slot: Store::ROOT,

@@ -26,6 +26,7 @@ pub(super) struct Candidate {
     planned: bool,
     /// The number of pools and shared values before it. With more, its columns cannot be dropped.
     others: usize,
+    large_before: usize,
 }
 
 impl Candidate {
@@ -57,6 +58,7 @@ impl Candidate {
             second_visit: false,
             planned: false,
             others,
+            large_before: serializer.store.large,
         }))
     }
 
@@ -160,7 +162,7 @@ impl Candidate {
             header.and_then(|header| Some((header.clone(), elements(data?, &header)?)))
         {
             serializer.store.columns.drop_from(aside);
-            serializer.store.large -= if bytes.len() >= crate::format::LARGE { bytes.len() } else { 0 };
+            serializer.store.large = self.large_before;
             serializer.array(self.slot, header.form, ty, &header.shape, &bytes)?;
         } else {
             let columns = &mut serializer.store.columns;

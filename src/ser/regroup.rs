@@ -90,7 +90,8 @@ impl<'a> Regrouped<'a> {
         let mut copy = Self::new(view);
         for array in arrays {
             let slot = copy.columns.push_mark(Store::ROOT, &Mark::Form(array.form));
-            let mut row = RecordRow::new(copy.columns.row(slot, Key::Record("")));
+            // Each element type has its own columns, since an empty row could not show its type.
+            let mut row = RecordRow::new(copy.columns.row(slot, Key::Record(array.ty.name())));
             for (name, ty, bytes) in [
                 (names::SHAPE, ElementType::I64, bytemuck::cast_slice(&array.shape)),
                 (names::DATA, array.ty, &*array.bytes()?),

@@ -156,9 +156,9 @@ impl ListRow {
     #[cold]
     fn finish_stream(&mut self, serializer: &mut Serializer) -> Result<bool> {
         let items = &mut serializer.store.columns[self.list.1];
-        let complete = self
-            .stream
-            .take_if(|stream| matches!(items.kind, Kind::Numbers(..)) && self.count == stream.shape.iter().product::<usize>());
+        let complete = self.stream.take_if(|stream| {
+            matches!(items.kind, Kind::Numbers(..)) && self.count == stream.shape.iter().product::<usize>()
+        });
         let (Some(mut stream), Kind::Numbers(_, bytes)) = (complete, &mut items.kind) else {
             return self.take_back(serializer).map(|()| false);
         };

@@ -122,8 +122,8 @@ impl<'a> ser::Serializer for &'a mut Serializer {
     }
 
     #[inline]
-    fn serialize_tuple_struct(self, _: &'static str, len: usize) -> Result<Items<'a>> {
-        Items::tuple(self, len, None)
+    fn serialize_tuple_struct(self, name: &'static str, len: usize) -> Result<Items<'a>> {
+        Items::tuple_struct(self, name, len)
     }
 
     fn serialize_tuple_variant(

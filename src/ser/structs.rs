@@ -156,7 +156,7 @@ impl Serializer {
         }
         let part = columns.row(slot, key);
         let parent = columns[slot].lineage.clone();
-        columns.own_lineage(part).get_or_insert_with(|| Rc::new(Lineage { name, parent, recursive: Cell::new(false) }));
+        columns.name_type(part, || Rc::new(Lineage { name, parent, recursive: Cell::new(false) }));
         NamedRow { part, pooled }
     }
 

@@ -268,6 +268,10 @@ impl<'a> View<'a> {
             Kind::Record(Record { own, .. }) | Kind::Enum(Enum { own, .. }) => {
                 own.as_ref().is_some_and(|own| own.recursive.get())
             }
+            Kind::Tuple(items) => {
+                let [outer, own] = [self.id, items[0]].map(|id| self.columns[id].lineage.as_ref());
+                own.is_some_and(|own| own.recursive.get() && outer.is_none_or(|outer| !std::rc::Rc::ptr_eq(outer, own)))
+            }
             kind => matches!(kind, Kind::Nested(_)),
         }
     }

@@ -76,7 +76,7 @@ leaves! {
     Rows(Vec<Vec<i16>>) = |rng| few(rng, |rng| few(rng, |rng| rng.i16(..)));
     Point([f32; 2]) = |rng: &mut Rng| [rng.f32(), rng.f32()];
     Matrix(Matrix<i32>) = |rng: &mut Rng| { let rows = rng.usize(..3); Matrix::new(rows, 3, many(rng, rows * 3, |rng| rng.i32(..))).unwrap() };
-    Tensor(Tensor) = |rng: &mut Rng| if rng.bool() { Tensor::new([2, 1], many(rng, 2, Rng::bool)).unwrap() } else { Tensor::new([], vec![rng.u16(..)]).unwrap() };
+    Tensor(Tensor) = |rng: &mut Rng| if rng.bool() { let rows = rng.usize(..3); Tensor::new([rows, 1], many(rng, rows, Rng::bool)).unwrap() } else { Tensor::new([], vec![rng.u16(..)]).unwrap() };
     Sparse(SparseVector<f32>) = |rng: &mut Rng| { let len = rng.usize(..3); SparseVector::new(rng.usize(5..7), (1..=len).collect(), many(rng, len, Rng::f32)).unwrap() };
 }
 

@@ -120,10 +120,8 @@ fn large_arrays_are_mapped() {
     }
     let compressed = Scratch::saved_with(&Options::new().compression(Compression::Gzip(1)), &value);
     // SAFETY: nothing writes to the file.
-    assert_eq!(
-        unsafe { Archive::open(&compressed).unwrap().entry("1").unwrap().map::<f64>() }.unwrap_err().kind(),
-        ErrorKind::Unsupported
-    );
+    let refused = unsafe { Archive::open(&compressed).unwrap().entry("1").unwrap().map::<f64>() };
+    assert_eq!(refused.unwrap_err().kind(), ErrorKind::Unsupported);
 }
 
 struct Failing;
@@ -247,4 +245,42 @@ fn a_log_grows_record_by_record() {
         assert_eq!(file.load::<BTreeMap<String, Vec<Step>>>()["log"], steps);
         file.check(r#"c = f["log/row/cut"]; assert c.maxshape == (None,) and np.isnan(c[0]) and c[49] == 49 and f["log/frame"].shape == (50, 1, 2)"#);
     }
+}
+
+#[test]
+fn ragged_rows_append_whatever_their_batch() {
+    let file = Scratch::new();
+    let (mut archive, rows) = (Archive::create(&file).unwrap(), [vec![], vec![1], vec![1, 2], vec![3, 4]]);
+    rows.iter().for_each(|row| archive.append("one by one", row).unwrap());
+    rows.chunks(2).for_each(|pair| archive.extend("in pairs", pair).unwrap());
+    assert!(["one by one", "in pairs"].iter().all(|path| archive.get::<Vec<Vec<i32>>>(path).unwrap() == rows));
+}
+
+#[test]
+fn many_puts_keep_the_file_small_and_readable() {
+    let file = Scratch::new();
+    let mut archive = Options::new().sync(false).create(&file).unwrap();
+    (0..500).for_each(|step| archive.put(&format!("step_{step:06}"), &step).unwrap());
+    for name in ["first", "second"] {
+        archive.put(name, &vec![serde_hdf5::Shared::new(1u8); 70]).unwrap();
+        assert_eq!(archive.get::<Vec<u8>>(name).unwrap(), [1; 70]);
+    }
+    archive.close().unwrap();
+    assert!(file.size() < 200_000, "{} bytes", file.size());
+}
+
+#[test]
+fn edits_that_would_change_something_else_are_refused() {
+    let file = Scratch::written(
+        r#"
+        f["x"] = 1; f.attrs["x"] = 2
+        narrow = h5py.h5t.STD_U16LE.copy(); narrow.set_precision(12)
+        f.create_dataset("narrow", (0,), h5py.Datatype(narrow), maxshape=(None,))
+        "#,
+    );
+    let mut archive = Archive::edit(&file).unwrap();
+    let refused =
+        [archive.put("x", &3), archive.remove("x"), archive.put("@x", &3), archive.append("narrow", &5000u16)];
+    assert_eq!(refused.map(|result| result.unwrap_err().kind()), [ErrorKind::Unsupported; 4]);
+    assert_eq!(archive.get::<serde_json::Value>("").unwrap(), serde_json::json!({"x": 1, "@x": 2, "narrow": []}));
 }

@@ -195,11 +195,18 @@ fn trees_are_one_table() {
         match depth {
             0 => Expression::Zero,
             1 => Expression::Leaf(1.0),
-            _ if depth % 2 == 0 => Expression::Sum(vec![grow(depth - 1), grow(depth - 2)]),
+            _ if depth.is_multiple_of(2) => Expression::Sum(vec![grow(depth - 1), grow(depth - 2)]),
             _ => Expression::Pair { left: grow(depth - 1).into(), right: grow(depth - 2).into() },
         }
     }
     compact(&grow(20), 4.0);
+
+    #[derive(PartialEq, Serialize, Deserialize)]
+    struct Unnamed(f64, Option<Box<Unnamed>>, Option<Box<Unnamed>>);
+    fn unnamed(depth: u8) -> Option<Box<Unnamed>> {
+        depth.checked_sub(1).map(|below| Box::new(Unnamed(depth.into(), unnamed(below), unnamed(below))))
+    }
+    compact(&unnamed(13), 4.0);
 }
 
 #[test]
@@ -238,4 +245,46 @@ fn ndarray_is_a_dataset_and_a_look_alike_is_not() {
         Scratch::saved(&look_alike).check(r#"assert f["dim"][:].tolist() == [2, 3] and f["data"].ndim == 1"#);
         round_trip(vec![Array { v: 1, dim: vec![1], data: vec![1.0] }, look_alike.clone(), look_alike]);
     }
+}
+
+#[test]
+fn empty_tensors_keep_their_type_in_columns() {
+    round_trip((0..70).map(|n| Tensor::from(vec![0f32; n])).collect::<Vec<_>>());
+    round_trip(
+        (0..70).map(|n| if n % 2 == 0 { vec![0i8; 0].into() } else { vec![1f32].into() }).collect::<Vec<Tensor>>(),
+    );
+}
+
+#[test]
+fn structs_that_resemble_arrays_or_markers_come_back() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Matrix {
+        rows: usize,
+        cols: usize,
+        #[serde(alias = "values")]
+        data: Vec<f64>,
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    enum Sparse {
+        Csr { nrows: usize, ncols: usize, row_offsets: Vec<usize>, col_indices: Vec<usize>, values: Vec<f64> },
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Element {
+        id: u32,
+        #[serde(rename = "$value", default, skip_serializing_if = "Option::is_none")]
+        body: Option<u8>,
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct NotComplex {
+        r: f32,
+        i: f32,
+    }
+    round_trip(Matrix { rows: 1, cols: 2, data: vec![1.0, 2.0] });
+    for row_offsets in [vec![0, 1], vec![1, 2]] {
+        round_trip(Sparse::Csr { nrows: 1, ncols: 3, row_offsets, col_indices: vec![1], values: vec![5.0] });
+    }
+    round_trip(Element { id: 1, body: None });
+    round_trip(ndarray::Array2::from_elem((100, 100), Some(1.0)));
+    Scratch::saved_with(&Options::new().layout("", Layout::Compound), &vec![NotComplex { r: 1.0, i: 2.0 }])
+        .check(r#"assert f["i"][0] == 2"#);
 }

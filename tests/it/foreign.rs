@@ -263,3 +263,36 @@ fn shared_fixtures_read_as_in_h5py() {
         )
     );
 }
+
+#[test]
+fn unusual_storage_is_read_rightly_or_refused() {
+    let file = Scratch::written(
+        r#"
+        f.create_dataset("never", (3, 4), "i4", chunks=(1, 4), fill_time="never")[0] = 7
+        f.attrs[b"temp \xb0C"] = 1
+        for name in "same", "grown": f.create_dataset(name, data=np.arange(6.0).reshape(2, 3), maxshape=(None, None))
+        f.create_dataset("empty", (0, 3), "f8")
+        for name in "same", "grown":
+            layout = h5py.VirtualLayout((2, 3), ">f8")
+            layout[:] = h5py.VirtualSource(".", name, (2, 3))
+            layout[2:] = h5py.VirtualSource(".", "empty", (0, 3))
+            f.create_virtual_dataset("of " + name, layout)
+        f["grown"].resize((2, 5))
+        "#,
+    );
+    let (archive, mut frame) = (Archive::open(&file).unwrap(), [9; 4]);
+    archive.entry("never").unwrap().slice_into(&Region::new([1, 0], [1, 4]), &mut frame).unwrap();
+    assert_eq!((frame, get(&file, "of same/1")), ([0; 4], [3, 4, 5]));
+    assert_eq!(archive.get::<Value>("of grown").unwrap_err().kind(), ErrorKind::External);
+    assert!(file.error::<Value>().to_string().contains("name is not UTF-8"));
+}
+
+#[test]
+fn the_seal_of_a_linked_file_is_checked() {
+    let sealed = Scratch::saved_with(&Options::new().seal(true), &vec![1]);
+    sealed.edit(r#"f["value"][0] = 2"#);
+    let file = Scratch::written(&format!(r#"f["link"] = h5py.ExternalLink({:?}, "/value")"#, sealed.path));
+    let options = Options::new().external_files(ExternalFiles::Anywhere);
+    assert_eq!(options.from_file::<Value>(&file).unwrap_err().kind(), ErrorKind::Seal);
+    assert_eq!(options.seal(false).open(&file).unwrap().get::<u8>("link").unwrap(), 2);
+}

@@ -214,7 +214,7 @@ fn serde_attributes_work() {
 
 #[test]
 fn json_values_come_back_equal() {
-    let row = |n: u64| json!({"id": n, "x": if n % 3 == 0 { json!(-1) } else { json!(0.5) }, "tags": [n, "a", null, {}, []], "deep": {"a": [[1, 2], [3]]}});
+    let row = |n: u64| json!({"id": n, "x": if n.is_multiple_of(3) { json!(-1) } else { json!(0.5) }, "tags": [n, "a", null, {}, []], "deep": {"a": [[1, 2], [3]]}});
     round_trip(
         json!({"empty": {}, "list": [], "null": null, "big": u64::MAX, "rows": (0..200).map(row).collect::<Vec<_>>()}),
     );

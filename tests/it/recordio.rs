@@ -19,8 +19,8 @@ fn fixture(name: &str) -> PathBuf {
 fn converted(rec: &Path, index: Option<&Path>, content: Content) -> Scratch {
     let (scratch, options) = (Scratch::new(), Options::new().sync(false));
     let (new_rec, new_index) = (scratch.path.with_extension("rec"), scratch.path.with_extension("idx"));
-    let len = recordio::to_hdf5(rec, index, &scratch, content, &options).unwrap();
-    assert_eq!(recordio::from_hdf5(&scratch, &new_rec, index.map(|_| &*new_index), &options).unwrap(), len);
+    let len = recordio::import(rec, index, &scratch, content, &options).unwrap();
+    assert_eq!(recordio::export(&scratch, &new_rec, index.map(|_| &*new_index), &options).unwrap(), len);
     assert!(fs::read(new_rec).unwrap() == fs::read(rec).unwrap(), "{rec:?}");
     assert_eq!(fs::read(new_index).ok(), index.map(|index| fs::read(index).unwrap()));
     scratch
@@ -66,7 +66,7 @@ fn wrong_index_leaves_the_old_file() {
     for (text, cause) in [("0\t0\n", "ends before"), ("0\t4\n", "found 4"), ("0\t0\r\n", "lost"), ("0\t0", "newline")] {
         fs::write(&index, text).unwrap();
         let rec = fixture("multi_label.rec");
-        let error = recordio::to_hdf5(rec, Some(&index.path), &scratch, Content::Image, &Options::new()).unwrap_err();
+        let error = recordio::import(rec, Some(&index.path), &scratch, Content::Image, &Options::new()).unwrap_err();
         assert!(error.file() == Some(&index.path) && error.to_string().contains(cause), "{error}");
         assert_eq!(fs::read(&scratch).unwrap(), b"old");
         assert_eq!(fs::read_dir(&scratch.folder).unwrap().count(), 1);

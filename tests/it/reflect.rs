@@ -424,3 +424,39 @@ fn a_versioned_type_can_be_generic_recursive_or_an_enum() {
 fn misuse_of_a_macro_points_at_the_users_line() {
     trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
 }
+
+#[test]
+fn a_type_without_a_version_refuses_a_later_one() {
+    #[derive(Debug, Deserialize)]
+    struct Plain {
+        #[serde(rename = "width")]
+        _width: u8,
+    }
+    let errors = [
+        convert::<Plain>(V2 { width: 1 }).unwrap_err(),
+        convert::<Vec<Plain>>([V2 { width: 1 }].to_vec()).unwrap_err(),
+    ];
+    assert!(
+        errors
+            .iter()
+            .all(|error| error.to_string().ends_with("version 2 of `Plain`, and this program knows version 1"))
+    );
+}
+
+#[test]
+fn nested_and_optional_holders_stay_tied() {
+    type Inner = Shared<ndarray::Array1<f32>>;
+    let inner: Inner = Shared::new(ndarray::arr1(&[1.0]));
+    for len in [2, 70] {
+        let outers: Vec<_> = (0..len).map(|_| Shared::new(Some(inner.clone()))).collect();
+        let (outers, inner): (Vec<Shared<Option<Inner>>>, Inner) = convert((outers, &inner)).unwrap();
+        assert!(!outers[0].ptr_eq(&outers[1]) && outers[1].read().as_ref().unwrap().ptr_eq(&inner));
+    }
+
+    #[derive(Serialize, Deserialize, Reflect)]
+    struct Layer {
+        bias: Option<Inner>,
+    }
+    Layer { bias: Some(inner.clone()) }.set_parameter("bias", vec![2f32].into()).unwrap();
+    assert_eq!(inner.read()[0], 2.0);
+}

@@ -51,7 +51,7 @@ fn assert_copies_equal(original: &Scratch) -> Scratch {
         folder.path().join(format!("{name}.after"))
     };
     options.repack(original, pair("kept")).unwrap();
-    options.repack_uncompressed(original, pair("plain")).unwrap();
+    options.clone().compression(Compression::None).repack(original, pair("plain")).unwrap();
     options.compression(Compression::Gzip(1)).repack(original, pair("gzip")).unwrap();
     assert_eq!(python::run(folder.path(), COMPARE).trim(), "3");
     let gzipped = Scratch::new();
@@ -111,7 +111,7 @@ fn compression_keeps_fill_values_holes_and_checksums() {
     );
     repack(&gzipped, &gzipped).unwrap();
     gzipped.check("assert f['flat'].compression == 'gzip'");
-    Options::new().repack_uncompressed(&gzipped, &gzipped).unwrap();
+    Options::new().compression(Compression::None).repack(&gzipped, &gzipped).unwrap();
     gzipped.check("assert f['flat'].chunks is None and f['summed'].fletcher32");
 }
 

@@ -77,7 +77,11 @@ fn whole(path: &Path) -> u32 {
 }
 
 fn options(number: u32) -> Options {
-    Options::new().sync(false).compression(if number % 2 == 0 { Compression::None } else { Compression::Gzip(1) })
+    Options::new().sync(false).compression(if number.is_multiple_of(2) {
+        Compression::None
+    } else {
+        Compression::Gzip(1)
+    })
 }
 
 #[test]
@@ -85,10 +89,11 @@ fn a_killed_writer_leaves_a_whole_file() {
     if let Some(path) = child_path() {
         let values = [1, 2, 3].map(checkpoint);
         eprintln!();
-        return values
-            .iter()
-            .cycle()
-            .for_each(|value| options(value.number).seal(value.number == 3).to_file(&path, value).unwrap());
+        loop {
+            values
+                .iter()
+                .for_each(|value| options(value.number).seal(value.number == 3).to_file(&path, value).unwrap());
+        }
     }
     let (file, mut rng, mut seen) =
         (Scratch::saved(&checkpoint(0)), fastrand::Rng::with_seed(9), std::collections::HashSet::new());

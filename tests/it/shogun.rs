@@ -113,6 +113,7 @@ fn a_struct_is_written_as_shoguns_reader_wants_it() {
             "#
         ));
         assert_eq!(file.load::<Bag>(), bag);
+        assert_eq!(Archive::edit(&file).unwrap_err().kind(), ErrorKind::Unsupported);
     }
 }
 
@@ -141,7 +142,7 @@ fn number(value: &Value, expected: &Json) -> bool {
         (_, Json::Bool(expected)) => serde_hdf5::from_value::<bool>(value).unwrap() == *expected,
         (_, Json::String(special)) => float().to_string() == special.replace("Infinity", "inf"),
         (Value::F32(_) | Value::F64(_), _) => float().to_bits() == expected.as_f64().unwrap().to_bits(),
-        _ => serde_hdf5::from_value::<i128>(value).unwrap().to_string() == expected.to_string(),
+        _ => Some(serde_hdf5::from_value(value).unwrap()) == expected.as_number().unwrap().as_i128(),
     }
 }
 

@@ -94,6 +94,14 @@ impl Datatype {
         }
     }
 
+    /// For a number: whether it differs from [`Datatype::element`] in byte order at most.
+    pub(super) fn holds_every_element(&self) -> bool {
+        let Type::Converted(ty, target) = self.ty() else { return true };
+        // SAFETY: the call takes no pointers.
+        let precision = |datatype: &Self| locked(|| unsafe { hdf5_sys::h5t::H5Tget_precision(datatype.id()) });
+        ty.size() == self.size() && (ty.part().is_some() || precision(self) == precision(target))
+    }
+
     pub(crate) fn equals(&self, other: &Self) -> bool {
         self.is(&other.0.0)
     }

@@ -38,9 +38,9 @@ struct RawRecord {
 /// The HDF5 file has the attribute `recordio` (the [`Content`]), the columns `records` and, with an
 /// index, the array `keys`. It replaces any file at `hdf5` only once it is whole.
 ///
-/// It fails on anything that [`from_hdf5`] would not give back byte for byte, such as an index that
+/// It fails on anything that [`export`] would not give back byte for byte, such as an index that
 /// does not list every record in order.
-pub fn to_hdf5(
+pub fn import(
     rec: impl AsRef<Path>,
     index: Option<&Path>,
     hdf5: impl AsRef<Path>,
@@ -84,16 +84,11 @@ pub fn to_hdf5(
     Ok(source.len)
 }
 
-/// Converts a file of [`to_hdf5`] back, with an index if one is named, and returns the number of records.
+/// Converts a file of [`import`] back, with an index if one is named, and returns the number of records.
 ///
 /// If the file has no `keys`, the index numbers the records from 0. Neither old file is replaced
 /// before both new ones are whole.
-pub fn from_hdf5(
-    hdf5: impl AsRef<Path>,
-    rec: impl AsRef<Path>,
-    index: Option<&Path>,
-    options: &Options,
-) -> Result<u64> {
+pub fn export(hdf5: impl AsRef<Path>, rec: impl AsRef<Path>, index: Option<&Path>, options: &Options) -> Result<u64> {
     let (hdf5, rec) = (hdf5.as_ref(), rec.as_ref());
     check_distinct(rec, index, hdf5)?;
     let archive = options.open(hdf5)?;

@@ -14,7 +14,7 @@
 //!     assert_eq!(record?.all_labels(), [3.0]);
 //! }
 //!
-//! recordio::to_hdf5(&rec, None, &h5, Content::Image, &Options::new())?;
+//! recordio::import(&rec, None, &h5, Content::Image, &Options::new())?;
 //! assert_eq!(Archive::open(&h5)?.get::<ImageRecord>("records/0")?, cat);
 //! # Ok::<(), serde_hdf5::Error>(())
 //! ```
@@ -27,7 +27,7 @@ mod part;
 mod reader;
 mod writer;
 
-pub use convert::{Content, from_hdf5, to_hdf5};
+pub use convert::{Content, export, import};
 pub use image::ImageRecord;
 pub use index::{IndexEntry, IndexReader, IndexWriter};
 pub use reader::Reader;

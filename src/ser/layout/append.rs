@@ -43,7 +43,9 @@ impl<'a> Appending<'a> {
     }
 
     fn top(&mut self, view: View<'_>, group: &Object, name: &str) -> Result<Object> {
-        let rows = match group.follow_if_linked(name)? {
+        let stored = group.follow_if_linked(name)?;
+        let is_dataset = stored.as_ref().map(|object| object.kind() == ObjectKind::Dataset);
+        let rows = match stored {
             Some(object) if object.kind() == ObjectKind::Dataset => {
                 Dataset::new(object, None)?.extent.shape.first().copied().unwrap_or(0)
             }
@@ -54,7 +56,8 @@ impl<'a> Appending<'a> {
         if view.is_nullish() {
             bail!(Unsupported, "a bare option or unit cannot be appended; put it in a struct");
         }
-        match view.number_grid() {
+        // Rows of one length start a stack of frames, unless they are empty or the earlier ones were ragged.
+        match view.number_grid().filter(|grid| is_dataset.unwrap_or(!grid.0.contains(&0))) {
             Some((shape, ty, bytes)) => self.extend(column, view.len(), &shape, Data::numbers(ty, bytes)?, false)?,
             None => self.object(view, column)?,
         }

@@ -98,10 +98,13 @@ impl<'a> Place<'a> {
     }
 
     pub(super) fn hinted(self, hint: Hint) -> Result<Self> {
-        if let Some((description, name)) = hint.description.zip(self.name.as_deref()) {
+        if let Some((description, name)) =
+            hint.description.filter(|_| self.hint.description.is_none()).zip(self.name.as_deref())
+        {
             text_attribute(self.parent, &Beside::Description.of(name), description)?;
         }
-        Ok(Self { hint: hint.over(self.hint), ..self })
+        let description = self.hint.description.or(hint.description);
+        Ok(Self { hint: Hint { description, ..hint.over(self.hint) }, ..self })
     }
 
     /// Adds a marker. If the object has one that belongs further in, a group takes the earlier ones.

@@ -111,8 +111,10 @@ impl<'a> View<'a> {
         let (rows, cols) = (fields[0].sizes()?[0], fields[1].sizes()?[0]);
         let (len, dim) = if by_rows { (rows, cols) } else { (cols, rows) };
         let mut offsets: Vec<usize> = bytemuck::pod_collect_to_vec(&fields[2].listed_indices()?);
-        // A view into a larger matrix starts at its own offset, which SciPy refuses.
-        let (first, sorted) = (*offsets.first()?, offsets.is_sorted());
+        // sprs's view into a larger matrix starts at its own offset, which SciPy refuses.
+        let is_view =
+            matches!(self.kind(), Kind::Record(record) if record.name == shape.name && shape.by_rows.is_none());
+        let (first, sorted) = (*offsets.first().filter(|&&first| first == 0 || is_view)?, offsets.is_sorted());
         offsets.iter_mut().for_each(|offset| *offset = offset.wrapping_sub(first));
         let (ty, values) = fields[4].listed_numbers(ElementType::F64)?;
         let lines = Lines {

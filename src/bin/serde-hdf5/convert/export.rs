@@ -54,7 +54,7 @@ pub fn run(arguments: &Arguments, hdf5: &Path, to: Format, options: &Options) ->
         Format::Dgl => Ok(dgl::write_tensors(output, &export.whole(&root)?)?),
         _ => {
             export.mxnet_holds(&root)?;
-            Ok(recordio::from_hdf5(hdf5, output, arguments.index.as_deref(), options).map(drop)?)
+            Ok(recordio::export(hdf5, output, arguments.index.as_deref(), options).map(drop)?)
         }
     }
 }

@@ -100,7 +100,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     });
 
     if to == Format::Hdf5 {
-        let writing = reading.clone().compression(arguments.compression.unwrap_or_default());
+        let writing = arguments.compression.into_iter().fold(reading.clone(), Options::compression);
         let writing = if arguments.seal { writing.seal(true) } else { writing };
         arguments.import(from, output, &reading, &writing)?;
     } else if from.is_hdf5() {
@@ -146,9 +146,6 @@ impl Arguments {
     fn import(&self, from: Format, output: &Path, reading: &Options, writing: &Options) -> Result<()> {
         let input = &self.input;
         match from {
-            Format::Hdf5 | Format::Systemds if self.compression == Some(Compression::None) => {
-                writing.repack_uncompressed(input, output)
-            }
             Format::Hdf5 | Format::Systemds => writing.repack(input, output),
             Format::Safetensors => safetensors::import(input, output, writing),
             Format::Json => writing.to_file(output, &parse::file(input)?),
@@ -160,7 +157,7 @@ impl Arguments {
                     Some(Records::Image) => recordio::Content::Image,
                     Some(Records::Raw) | None => recordio::Content::Raw,
                 };
-                recordio::to_hdf5(input, self.index.as_deref(), output, content, writing).map(drop)
+                recordio::import(input, self.index.as_deref(), output, content, writing).map(drop)
             }
         }?;
         Ok(())
