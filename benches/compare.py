@@ -152,11 +152,19 @@ def tables(results: Results) -> str:
     for work, (title, _, save, load) in WORKS.items():
         if save and load and (work, OURS) in results:
             lines.append(f"| {title} | {verdict(work, 'save', save)} | {verdict(work, 'load', load)} |")
-    lines += ["", "| Work | By | Save, ms | Load, ms | File, MB | Extra MiB, save | Extra MiB, load |", "|---|---|" + "--:|" * 5]
+    lines += [
+        "",
+        "| Work | By | Save, ms | Load, ms | File, MB | Extra MiB, save | Extra MiB, load |",
+        "|---|---|" + "--:|" * 5,
+    ]
     for (work, peer), result in results.items():
         title = WORKS[work][0] if peer == OURS else ""
         memory = [f"{result[key]:.0f}" if key in result else "" for key in ("save_memory", "load_memory")]
-        cells = [number(result.get("save")), number(result["load"]), number(result["size"] / 1e6 if "size" in result else None)]
+        cells = [
+            number(result.get("save")),
+            number(result["load"]),
+            number(result["size"] / 1e6 if "size" in result else None),
+        ]
         names = [peer, OURS * ("h5py" not in peer)] if work == "scale" else [title, peer]
         lines.append("| " + " | ".join(names + cells + memory) + " |")
     return "\n".join(lines)
@@ -197,7 +205,9 @@ def main() -> None:
                 results[work, peer] = measure(arguments.program, work, peer, Path(folder))
     print(tables(results))
     if page := arguments.publish:
-        page.write_text(re.sub(r"(?s)(?<=<!-- tables -->\n).*(?=<!-- end -->)", tables(results) + "\n", page.read_text()))
+        page.write_text(
+            re.sub(r"(?s)(?<=<!-- tables -->\n).*(?=<!-- end -->)", tables(results) + "\n", page.read_text())
+        )
         chart(results, page.with_suffix(".svg"))
 
 

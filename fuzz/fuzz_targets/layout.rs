@@ -115,8 +115,9 @@ fn damage(u: &mut Unstructured, group: &hdf5::Group, depth: usize) -> Result<()>
         }
         _ => {
             let target = *u.choose(&[".", "/", "/rows", "/tree", "/sparse", word])?;
-            _ = group.unlink(name);
-            _ = group.link_hard(target, name);
+            // Linking comes first: libhdf5 crashes on a group whose last link has just gone.
+            _ = group.link_hard(target, "new");
+            _ = group.unlink(name).and_then(|()| group.relink("new", name));
         }
     }
     Ok(())

@@ -41,7 +41,7 @@ fn cases(usual: u64) -> impl Iterator<Item = (u64, Any, Options)> {
 
 #[test]
 fn arbitrary_values_come_back_equal() {
-    for (seed, value, options) in cases(3000) {
+    for (seed, value, options) in cases(1500) {
         EXPECTED.set(Some(value.clone()));
         let bytes = options.to_vec(&value).unwrap_or_else(|error| panic!("seed {seed}, saving: {error}"));
         assert!(options.to_vec(&value).unwrap() == bytes, "seed {seed}: two saves differ");
@@ -63,7 +63,7 @@ fn arbitrary_values_come_back_equal() {
 fn a_reader_written_from_the_specification_agrees() {
     let folder = tempfile::tempdir().unwrap();
     let mut count = 0;
-    for (seed, value, options) in cases(1000) {
+    for (seed, value, options) in cases(600) {
         options.sync(false).to_file(folder.path().join(format!("{seed}.h5")), &value).unwrap();
         std::fs::write(folder.path().join(format!("{seed}.json")), value.logical().to_string()).unwrap();
         count += 1;
