@@ -30,6 +30,7 @@ pub struct Options {
     pub(crate) compression: Option<Compression>,
     pub(crate) descriptions: bool,
     max_depth: u32,
+    #[cfg_attr(not(feature = "shogun"), allow(dead_code, reason = "only Shogun's reader asks"))]
     pub(crate) unwritten_as_zeros: bool,
     layouts: Vec<(Vec<String>, Layout)>,
     limits: Limits,

@@ -18,3 +18,9 @@ pub fn forest(trees: u16) -> Forest {
     Forest::fit(&images, &labels, RandomForestClassifierParameters::default().with_n_trees(trees))
         .expect("the data is valid")
 }
+
+/// A trait that the tests implement from another crate.
+#[serde_hdf5::object]
+pub trait Classifier {
+    fn classify(&self, images: &DenseMatrix<f32>) -> Vec<u32>;
+}

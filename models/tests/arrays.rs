@@ -184,3 +184,20 @@ fn the_digits_forest_is_half_of_json() {
     assert!(2 * file.size() <= json.len() as u64, "{} bytes against {}", file.size(), json.len());
     assert!(file.objects() < 50 && serde_json::to_vec(&file.load::<serde_hdf5_models::Forest>()).unwrap() == json);
 }
+
+#[test]
+fn a_forest_is_an_object_of_another_crates_trait() {
+    use serde_hdf5_models::{Classifier, Forest, digits, forest};
+
+    #[derive(Serialize, Deserialize)]
+    struct Trees(Forest);
+
+    #[serde_hdf5::object]
+    impl Classifier for Trees {
+        fn classify(&self, images: &DenseMatrix<f32>) -> Vec<u32> {
+            self.0.predict(images).unwrap()
+        }
+    }
+    let (trained, images) = (Box::new(Trees(forest(2))) as Box<dyn Classifier>, digits().0);
+    assert_eq!(Scratch::saved(&trained).load::<Box<dyn Classifier>>().classify(&images), trained.classify(&images));
+}

@@ -73,3 +73,8 @@ pub(super) struct ObjectInfo {
     pub address: u64,
     rest: [u64; 32],
 }
+
+#[cfg(not(hdf5_1_12))]
+pub(super) use hdf5_sys::h5r::H5R_type_t::{H5R_DATASET_REGION as REGION_REFERENCE, H5R_OBJECT as OBJECT_REFERENCE};
+#[cfg(hdf5_1_12)]
+pub(super) use hdf5_sys::h5r::H5R_type_t::{H5R_DATASET_REGION1 as REGION_REFERENCE, H5R_OBJECT1 as OBJECT_REFERENCE};

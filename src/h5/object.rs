@@ -12,7 +12,7 @@ use hdf5_sys::h5i::{H5I_type_t, hid_t};
 use hdf5_sys::h5l::*;
 use hdf5_sys::h5o::{H5O_INFO_BASIC, H5Olink, H5Oopen};
 use hdf5_sys::h5p::*;
-use hdf5_sys::h5r::{H5R_type_t, H5Rdereference2};
+use hdf5_sys::h5r::H5Rdereference2;
 use hdf5_sys::h5t::H5T_cset_t;
 
 use super::handle::{Id, c_name, h5, locked, plist, utf8_name};
@@ -204,9 +204,8 @@ impl Object {
     /// The object of this file that a classic reference points to.
     pub(crate) fn dereference(&self, address: Address) -> Result<Self> {
         // SAFETY: a classic object reference is these eight bytes.
-        let id = unsafe {
-            h5!(H5Rdereference2(self.id.0, H5P_DEFAULT, H5R_type_t::H5R_OBJECT, (&raw const address).cast()))
-        };
+        let id =
+            unsafe { h5!(H5Rdereference2(self.id.0, H5P_DEFAULT, ffi::OBJECT_REFERENCE, (&raw const address).cast())) };
         id.map(|id| self.relative(Id(id)))
             .map_err(|_| error!(Malformed, "a reference points to address {address}, where there is no object"))
     }

@@ -273,6 +273,9 @@ fn shared_fixtures_are_shown_dumped_and_verified() {
         }
     }
     failures.sort();
+    // The bundled libhdf5 has no szip.
+    let szip = failures.extract_if(.., |failure| failure.contains("test_szip.h5")).count();
+    assert_eq!(szip, if cfg!(feature = "static") { 2 } else { 0 });
     // Two files link to a missing one, and two hold a long double that is too large to print.
     assert_eq!(failures.concat(), include_str!("../snapshots/fixtures.txt"));
 }

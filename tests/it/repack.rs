@@ -204,11 +204,16 @@ fn shared_fixtures_load_alike_after_repack() {
     let load = |file: &Path| options.from_file::<serde_hdf5::Value>(file);
     for (file, compression) in files.iter().flat_map(|file| [(file, Compression::None), (file, Compression::Gzip(1))]) {
         let copy = folder.path().join("copy");
-        options.clone().compression(compression).repack(file, &copy).unwrap();
+        let repacked = options.clone().compression(compression).repack(file, &copy);
+        if cfg!(feature = "static") && file.ends_with("test_szip.h5") {
+            assert!(repacked.unwrap_err().to_string().contains("missing filter `szip`"));
+            continue;
+        }
+        repacked.unwrap();
         let [before, after] = [&beside(file), &copy].map(|file| load(file).map_err(|error| error.path().to_owned()));
         // A reference to a region loads as its bytes, which hold an address.
         let has_regions = ["attr_datatypes.hdf5", "references.hdf5"].iter().any(|name| file.ends_with(name));
-        // The text is for NaN; equality ignores the order of attributes, which old files do not track.
+        // The text is for NaN.
         let is_alike = before == after || format!("{before:?}") == format!("{after:?}");
         assert!(is_alike || has_regions && after.is_ok(), "{}", file.display());
     }

@@ -1,7 +1,7 @@
 //! Moving elements from one file to the other, with their references pointed to the copies.
 
 use hdf5_sys::h5p::H5P_DEFAULT;
-use hdf5_sys::h5r::{H5R_type_t, H5Rcreate, H5Rdereference2, H5Rget_region};
+use hdf5_sys::h5r::{H5Rcreate, H5Rdereference2, H5Rget_region};
 use hdf5_sys::h5t::H5T_class_t;
 
 use super::Copier;
@@ -89,7 +89,8 @@ impl Copier<'_> {
         if reference.len() != REGION {
             bail!(Malformed, "a reference to a region is {} bytes long in place of {REGION}", reference.len());
         }
-        let (file, kind, reference) = (self.source.id.0, H5R_type_t::H5R_DATASET_REGION, reference.as_mut_ptr().cast());
+        let (file, kind, reference) =
+            (self.source.id.0, crate::h5::ffi::REGION_REFERENCE, reference.as_mut_ptr().cast::<std::ffi::c_void>());
         // SAFETY: the buffer is as long as such a reference, and the name is a C string.
         unsafe {
             let original = self.source.relative(Id(h5!(H5Rdereference2(file, H5P_DEFAULT, kind, reference))?));
