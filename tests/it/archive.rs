@@ -235,11 +235,11 @@ fn a_log_grows_record_by_record() {
     let steps: Vec<_> = rows(50).into_iter().map(step).collect();
     for compression in [Compression::None, Compression::Gzip(4)] {
         let file = Scratch::saved(&BTreeMap::from([("log", [0u8; 0])]));
-        for session in steps.chunks(20) {
+        for part in steps.chunks(20) {
             let mut archive = Options::new().compression(compression).sync(false).edit(&file).unwrap();
-            session[..8].iter().for_each(|step| archive.append("log", step).unwrap());
+            part[..8].iter().for_each(|step| archive.append("log", step).unwrap());
             assert!(archive.append("log", &Step { frame: Matrix::default(), ..steps[1].clone() }).is_err());
-            archive.extend("log", &session[8..]).unwrap();
+            archive.extend("log", &part[8..]).unwrap();
             archive.close().unwrap();
         }
         assert_eq!(file.load::<BTreeMap<String, Vec<Step>>>()["log"], steps);
