@@ -1,4 +1,5 @@
-//! Reading chunks past libhdf5's pipeline: decoded on all cores, and never beyond their size.
+//! Chunks past libhdf5's pipeline: written as they are stored, and decoded on all cores but never
+//! beyond their size.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -9,11 +10,13 @@ use super::codec::{Codec, Filter};
 use super::handle::h5;
 use super::region::{copy_runs, unravel};
 use super::space::wide;
-use super::{Dataset, Region, memory};
+use super::{Dataset, Limits, Object, Region, memory};
 use crate::error::{Result, bail};
 
 /// What a chunk counts toward the limit on bytes, since libhdf5 keeps about as much for each.
 const CHUNK_COST: usize = 4096;
+/// The mask of a chunk that was neither shuffled nor compressed.
+pub(super) const UNFILTERED: u32 = 0b11;
 
 /// The first axis on which a chunk is longer than 1, and the elements in one row of chunks on it.
 /// Such a band is the shortest range of elements that holds only whole chunks.
@@ -131,24 +134,63 @@ impl Dataset {
         limit: usize,
         codec: &mut Codec,
     ) -> Result<Option<u32>> {
-        let (id, corner) = (self.object.id.0, wide(&block.offset).as_ptr());
-        let (mut stored, mut skipped) = (0, 0);
-        // SAFETY: the corner has one entry for each axis.
-        if unsafe { h5!(super::ffi::H5Dget_chunk_storage_size(id, corner, &mut stored)) }.is_err() || stored == 0 {
+        let stored = self.stored_size(block);
+        if stored == 0 {
             return Ok(None);
         }
+        let skipped = self.read_stored(block, stored, &mut codec.chunk)?;
+        codec.decode(filters, skipped | leave, self.datatype.size(), limit).map(|()| Some(skipped))
+    }
+
+    /// The bytes that a chunk takes in the file, or 0 if it cannot be found.
+    pub(super) fn stored_size(&self, block: &Region) -> u64 {
+        let mut size = 0;
+        // SAFETY: the corner has one entry for each axis.
+        unsafe { h5!(super::ffi::H5Dget_chunk_storage_size(self.object.id.0, wide(&block.offset).as_ptr(), &mut size)) }
+            .map_or(0, |_| size)
+    }
+
+    /// Reads a chunk of its [`stored_size`](Self::stored_size) without decoding it, and returns the
+    /// mask of the filters that its writer skipped.
+    pub(super) fn read_stored(&self, block: &Region, stored: u64, bytes: &mut Vec<u8>) -> Result<u32> {
         if stored > self.object.file.size()? {
             bail!(Malformed, "a chunk of {stored} bytes is larger than the file");
         }
-        codec.chunk.resize(stored as usize, 0);
-        let buffer = codec.chunk.as_mut_ptr().cast();
+        if bytes.capacity() < stored as usize {
+            *bytes = memory::zeroed(stored as usize)?;
+        }
+        bytes.resize(stored as usize, 0);
+        let (id, corner, mut skipped) = (self.object.id.0, wide(&block.offset), 0);
+        let buffer = bytes.as_mut_ptr().cast();
         // SAFETY: the buffer is as large as libhdf5 has just said that the chunk is.
         unsafe {
             #[cfg(hdf5_2)]
-            h5!(H5Dread_chunk2(id, H5P_DEFAULT, corner, &mut skipped, buffer, &mut (stored as usize)))?;
+            h5!(H5Dread_chunk2(id, H5P_DEFAULT, corner.as_ptr(), &mut skipped, buffer, &mut (stored as usize)))?;
             #[cfg(not(hdf5_2))]
-            h5!(H5Dread_chunk1(id, H5P_DEFAULT, corner, &mut skipped, buffer))?;
+            h5!(H5Dread_chunk1(id, H5P_DEFAULT, corner.as_ptr(), &mut skipped, buffer))?;
         }
-        codec.decode(filters, skipped | leave, self.datatype.size(), limit).map(|()| Some(skipped))
+        Ok(skipped)
+    }
+}
+
+impl Object {
+    /// Counts a new chunk, and says whether it may be stored compressed. A file that expands as a bomb
+    /// does would not load under the default limits, so a few chunks of very regular data may not.
+    pub(super) fn admits_compressed(&self, plain: usize, packed: usize) -> bool {
+        let mut totals = self.access.totals.compressed.lock().unwrap_or_else(PoisonError::into_inner);
+        totals.0 += plain as u64;
+        let admitted = totals.0 <= Limits::FREE_BYTES / 4 + (totals.1 + packed as u64) * (Limits::EXPANSION / 4);
+        totals.1 += if admitted { packed } else { plain } as u64;
+        admitted
+    }
+
+    /// Writes a chunk of this dataset as it is to be stored, with the mask of the filters it skips.
+    pub(super) fn write_chunk(&self, block: &Region, skipped: u32, bytes: &[u8]) -> Result<()> {
+        let corner = wide(&block.offset);
+        // SAFETY: the corner has one entry for each axis, and the buffer comes with its length.
+        unsafe {
+            h5!(H5Dwrite_chunk(self.id.0, H5P_DEFAULT, skipped, corner.as_ptr(), bytes.len(), bytes.as_ptr().cast()))
+        }
+        .map(drop)
     }
 }

@@ -1,27 +1,27 @@
 //! Creating datasets and filling them in row-major order, block by block.
 
 use std::borrow::Cow;
-use std::sync::{OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use hdf5::globals::H5P_DATASET_CREATE;
 use hdf5_sys::h5d::*;
 use hdf5_sys::h5p::*;
 use hdf5_sys::h5s::H5S_ALL;
 
-use super::chunks::{band, touched};
+use super::chunks::{UNFILTERED, band, touched};
 use super::codec::{Codec, Compression};
 use super::handle::{Id, c_name, h5, locked, plist};
 use super::object::{cached, naming};
 use super::region::copy_runs;
 use super::space::{self, wide};
-use super::{Data, Dataset, Datatype, Limits, Object, Region, raw};
+use super::{Data, Dataset, Datatype, Object, Region, raw};
 use crate::element::ElementType;
 use crate::error::{Result, bail};
 
 /// From this size, data is written at its file offset in place of through libhdf5.
 const BULK: usize = 64 << 10;
 /// Below this size, a chunk index costs more than compression saves.
-const WORTH_COMPRESSING: usize = 4 << 10;
+pub(super) const WORTH_COMPRESSING: usize = 4 << 10;
 /// The default chunk cache of other readers holds one such chunk.
 const CHUNK_BYTES: usize = 1 << 20;
 /// An extendable dataset always allocates a whole chunk.
@@ -29,7 +29,7 @@ const EXTENDABLE_CHUNK_BYTES: usize = 16 << 10;
 /// The most that a chunk adds to its dataset's index.
 const CHUNK_ENTRY: usize = 1024;
 /// How much is compressed at once.
-const BATCH_BYTES: usize = 8 << 20;
+pub(super) const BATCH_BYTES: usize = 8 << 20;
 
 /// How a dataset is to be stored.
 #[derive(Clone, Copy, Default)]
@@ -43,7 +43,7 @@ pub(crate) struct Storage<'a> {
 }
 
 impl Storage<'_> {
-    fn chunk_for(&self, shape: &[usize], size: usize, compressed: bool) -> Option<Vec<usize>> {
+    pub(super) fn chunk_for(&self, shape: &[usize], size: usize, compressed: bool) -> Option<Vec<usize>> {
         let mut bounds: Vec<_> = shape.iter().map(|&n| n.max(1)).collect();
         if self.extendable {
             bounds[0] = usize::MAX;
@@ -297,28 +297,14 @@ impl Writer {
             let whole = if band.shape == *chunk { Cow::Borrowed(*source) } else { gather(band, source, block).into() };
             codec.encode(&whole, size, *filter).map(|bytes| *packed = bytes)
         })?;
-        for (band, source, block, mut packed) in jobs {
-            let mut skipped = 0;
-            let mut totals = access.totals.compressed.lock().unwrap_or_else(PoisonError::into_inner);
-            totals.0 += chunk_bytes as u64;
-            // A file that expands as a bomb does would not load under the default limits, so a few
-            // chunks of very regular data are left as they are.
-            if totals.0 > Limits::FREE_BYTES / 4 + (totals.1 + packed.len() as u64) * (Limits::EXPANSION / 4) {
-                (packed, skipped) = (gather(band, source, &block), 0b11);
-            }
-            totals.1 += packed.len() as u64;
-            self.object.make_room(CHUNK_ENTRY, packed.len())?;
-            // SAFETY: the corner has one entry for each axis, and the buffer comes with its length.
-            unsafe {
-                h5!(H5Dwrite_chunk(
-                    self.object.id.0,
-                    H5P_DEFAULT,
-                    skipped,
-                    wide(&block.offset).as_ptr(),
-                    packed.len(),
-                    packed.as_ptr().cast()
-                ))?
+        for (band, source, block, packed) in jobs {
+            let (skipped, bytes) = if self.object.admits_compressed(chunk_bytes, packed.len()) {
+                (0, packed)
+            } else {
+                (UNFILTERED, gather(band, source, &block))
             };
+            self.object.make_room(CHUNK_ENTRY, bytes.len())?;
+            self.object.write_chunk(&block, skipped, &bytes)?;
         }
         self.written += total / size;
         access.report(total)

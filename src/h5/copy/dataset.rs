@@ -1,7 +1,5 @@
 //! Copying one dataset: choosing its storage, and moving its data a piece at a time.
 
-use std::sync::PoisonError;
-
 use hdf5_sys::h5d::*;
 use hdf5_sys::h5p::*;
 use hdf5_sys::h5z::{H5Z_FILTER_ALL, H5Z_FILTER_FLETCHER32, H5Z_FLAG_OPTIONAL};
@@ -9,20 +7,16 @@ use hdf5_sys::h5z::{H5Z_FILTER_ALL, H5Z_FILTER_FLETCHER32, H5Z_FLAG_OPTIONAL};
 use super::Copier;
 use super::references::has_references;
 use crate::error::{Result, bail};
-use crate::h5::chunks::touched;
+use crate::h5::chunks::{UNFILTERED, touched};
 use crate::h5::codec::Codec;
 use crate::h5::dataset::{Placement, properties};
 use crate::h5::handle::{Id, h5};
 use crate::h5::region::copy_runs;
 use crate::h5::space::{self, wide};
-use crate::h5::{Address, Dataset, Limits, Object, Region, Type, ffi, memory, plugin};
+use crate::h5::writer::{BATCH_BYTES, WORTH_COMPRESSING};
+use crate::h5::{Address, Dataset, Object, Region, Storage, Type, memory, plugin};
 
-/// Below this size, a chunk index costs more than compression saves.
-const WORTH_COMPRESSING: usize = 4 << 10;
-const CHUNK_BYTES: usize = 1 << 20;
-/// How much is moved or compressed at once.
-const BATCH_BYTES: usize = 8 << 20;
-/// The same for elements of variable length, whose size shows only once they are read.
+/// How many elements of variable length are moved at once, since their size shows only once they are read.
 const BATCH_ELEMENTS: usize = 256;
 
 /// How the copy is stored.
@@ -52,7 +46,9 @@ impl Copier<'_> {
                 Plan::Contiguous
             }
             (Placement::Chunked(chunk, _), _) => Plan::Chunks(chunk.clone(), filter),
-            (Placement::Contiguous(_), Some(_)) if is_large => Plan::Chunks(chunk_for(&extent.shape, size), filter),
+            (Placement::Contiguous(_), Some(_)) if is_large => {
+                Plan::Chunks(Storage::default().chunk_for(&extent.shape, size, true).expect("it has elements"), filter)
+            }
             _ => Plan::Unchanged,
         })
     }
@@ -116,7 +112,7 @@ impl Copier<'_> {
         match (self.plan(dataset)?, dataset.chunk()) {
             (Plan::Elsewhere, _) => Ok(()),
             (Plan::Unchanged, Some(chunk)) if is_plain => {
-                each_chunk(dataset, chunk, |block| match stored_size(dataset, &block) {
+                each_chunk(dataset, chunk, |block| match dataset.stored_size(&block) {
                     0 => by_library(block),
                     size => move_stored(dataset, copy, &block, size),
                 })
@@ -166,16 +162,6 @@ impl Copier<'_> {
     }
 }
 
-/// Chunks of whole trailing axes, as a save makes them.
-fn chunk_for(shape: &[usize], size: usize) -> Vec<usize> {
-    let (mut chunk, mut room) = (shape.to_vec(), (CHUNK_BYTES / size).max(1));
-    for extent in chunk.iter_mut().rev() {
-        let whole = std::mem::replace(extent, extent.div_ceil(extent.div_ceil(room)));
-        room = if *extent == whole { room / whole } else { 1 };
-    }
-    chunk
-}
-
 fn is_checksummed(dataset: &Dataset) -> bool {
     let Placement::Chunked(_, filters) = &dataset.placement else { return false };
     filters.iter().any(|filter| filter.id == H5Z_FILTER_FLETCHER32)
@@ -211,14 +197,6 @@ fn clipped(block: &Region, shape: &[usize]) -> Region {
     Region::new(&block.offset[..], (0..shape.len()).map(inside).collect::<Vec<_>>())
 }
 
-/// The bytes that a chunk takes in the file, or 0 if it cannot be found.
-fn stored_size(dataset: &Dataset, block: &Region) -> u64 {
-    let mut size = 0;
-    // SAFETY: the corner has one entry for each axis.
-    unsafe { h5!(ffi::H5Dget_chunk_storage_size(dataset.object.id.0, wide(&block.offset).as_ptr(), &mut size)) }
-        .map_or(0, |_| size)
-}
-
 /// Whether some chunks were never written. libhdf5 says the same of a chunk in a damaged index, so
 /// the others must account for all the stored bytes.
 fn has_holes(dataset: &Dataset) -> Result<bool> {
@@ -227,7 +205,7 @@ fn has_holes(dataset: &Dataset) -> Result<bool> {
     let (mut blocks, mut found, mut missing) = (touched(chunk, &whole), 0u64, 0);
     while found < stored {
         let Some(block) = blocks.next() else { return Ok(false) };
-        let size = stored_size(dataset, &block);
+        let size = dataset.stored_size(&block);
         (found, missing) = (found.saturating_add(size), missing + usize::from(size == 0));
         // A small file can declare more chunks than can be looked for.
         dataset.object.access.afford(missing, size_of::<u64>())?;
@@ -239,7 +217,7 @@ fn has_holes(dataset: &Dataset) -> Result<bool> {
 fn each_chunk(dataset: &Dataset, chunk: &[usize], mut visit: impl FnMut(Region) -> Result<()>) -> Result<()> {
     let (has_holes, mut left) = (has_holes(dataset)?, dataset.stored_bytes());
     for block in touched(chunk, &Region::whole(&dataset.extent.shape)) {
-        match has_holes.then(|| stored_size(dataset, &block)) {
+        match has_holes.then(|| dataset.stored_size(&block)) {
             Some(0) if left == 0 => break,
             Some(0) => continue,
             size => left = left.saturating_sub(size.unwrap_or(0)),
@@ -249,28 +227,11 @@ fn each_chunk(dataset: &Dataset, chunk: &[usize], mut visit: impl FnMut(Region) 
     Ok(())
 }
 
-fn write_chunk(copy: &Object, block: &Region, skipped: u32, bytes: &[u8]) -> Result<()> {
-    let corner = wide(&block.offset).as_ptr();
-    // SAFETY: the corner has one entry for each axis, and the buffer comes with its length.
-    unsafe { h5!(H5Dwrite_chunk(copy.id.0, H5P_DEFAULT, skipped, corner, bytes.len(), bytes.as_ptr().cast())) }
-        .map(drop)
-}
-
 /// Moves a chunk without decoding it.
 fn move_stored(dataset: &Dataset, copy: &Object, block: &Region, size: u64) -> Result<()> {
-    if size > dataset.object.file.size()? {
-        bail!(Malformed, "a chunk of {size} bytes is larger than the file");
-    }
-    let (mut bytes, mut skipped) = (memory::zeroed::<u8>(size as usize)?, 0);
-    let (id, corner, buffer) = (dataset.object.id.0, wide(&block.offset).as_ptr(), bytes.as_mut_ptr().cast());
-    // SAFETY: the buffer is as large as libhdf5 has just said that the chunk is.
-    unsafe {
-        #[cfg(hdf5_2)]
-        h5!(H5Dread_chunk2(id, H5P_DEFAULT, corner, &mut skipped, buffer, &mut (size as usize)))?;
-        #[cfg(not(hdf5_2))]
-        h5!(H5Dread_chunk1(id, H5P_DEFAULT, corner, &mut skipped, buffer))?;
-    }
-    write_chunk(copy, block, skipped, &bytes)?;
+    let mut bytes = Vec::new();
+    let skipped = dataset.read_stored(block, size, &mut bytes)?;
+    copy.write_chunk(block, skipped, &bytes)?;
     dataset.object.access.report(clipped(block, &dataset.extent.shape).len().saturating_mul(dataset.datatype.size()))
 }
 
@@ -291,15 +252,10 @@ fn compress(dataset: &Dataset, copy: &Object, blocks: &[Region], fill: &[u8], fi
         }
         codec.encode(plain, size, filter).map(|bytes| *packed = bytes)
     })?;
-    let mut totals = copy.access.totals.compressed.lock().unwrap_or_else(PoisonError::into_inner);
     for (block, plain, packed) in &jobs {
-        totals.0 += plain.len() as u64;
-        // As on a save, a few chunks of very regular data stay as they are, so that the copy loads
-        // under the default limits.
-        let is_bomb = totals.0 > Limits::FREE_BYTES / 4 + (totals.1 + packed.len() as u64) * (Limits::EXPANSION / 4);
-        let (skipped, bytes) = if is_bomb { (0b11, plain) } else { (0, packed) };
-        totals.1 += bytes.len() as u64;
-        write_chunk(copy, block, skipped, bytes)?;
+        let (skipped, bytes) =
+            if copy.admits_compressed(plain.len(), packed.len()) { (0, packed) } else { (UNFILTERED, plain) };
+        copy.write_chunk(block, skipped, bytes)?;
     }
     Ok(())
 }
