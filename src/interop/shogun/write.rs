@@ -198,7 +198,7 @@ fn parameter(group: &Object, name: &str, value: &Value, era: Era) -> Result<()> 
             dataset(group, name, tensor.shape(), &Data::new(stored_type(tensor.element_type())?, bytes))
         }
         (_, Value::String(_) | Value::Bytes(_), _) => {
-            strings(group, name, &[], std::slice::from_ref(parts.content), &parts)
+            strings(group, name, &[], &[Cow::Borrowed(parts.content)], &parts)
         }
         (_, Value::Sparse { .. }, _) => Err(cannot_hold("a lone sparse vector; put it in a `Vec`")),
         (_, Value::Sequence(_) | Value::Tensor(_), _) => {
@@ -217,9 +217,14 @@ fn parameter(group: &Object, name: &str, value: &Value, era: Era) -> Result<()> 
 }
 
 /// The elements of a sequence. Rows of one length arrive as one array.
-fn elements(sequence: &Value) -> Result<Vec<Value>> {
+fn elements(sequence: Cow<'_, Value>) -> Result<Vec<Cow<'_, Value>>> {
+    // Only the rows of an array are owned, and they are arrays.
+    if let Cow::Borrowed(sequence) = sequence
+        && let Value::Sequence(items) = sequence.content()
+    {
+        return Ok(items.iter().map(Cow::Borrowed).collect());
+    }
     match sequence.content() {
-        Value::Sequence(items) => Ok(items.clone()),
         Value::Tensor(tensor) if !tensor.shape().is_empty() => {
             let (len, size) = (tensor.shape()[0], tensor.as_bytes().len().checked_div(tensor.shape()[0]).unwrap_or(0));
             (0..len)
@@ -229,7 +234,7 @@ fn elements(sequence: &Value) -> Result<Vec<Value>> {
                         &tensor.shape()[1..],
                         &tensor.as_bytes()[row * size..][..size],
                     )
-                    .map(Value::Tensor)
+                    .map(|row| Cow::Owned(Value::Tensor(row)))
                 })
                 .collect()
         }
@@ -238,10 +243,10 @@ fn elements(sequence: &Value) -> Result<Vec<Value>> {
 }
 
 /// The shape and the row-major cells of a scalar, vector or matrix.
-fn cells(value: &Value, rank: usize) -> Result<(Vec<usize>, Vec<Value>)> {
-    let (mut shape, mut cells) = (Vec::new(), vec![value.clone()]);
+fn cells(value: &Value, rank: usize) -> Result<(Vec<usize>, Vec<Cow<'_, Value>>)> {
+    let (mut shape, mut cells) = (Vec::new(), vec![Cow::Borrowed(value)]);
     for _ in 0..rank {
-        let rows = cells.iter().map(elements).collect::<Result<Vec<_>>>()?;
+        let rows = cells.into_iter().map(elements).collect::<Result<Vec<_>>>()?;
         shape.push(rows.first().map_or(0, Vec::len));
         if rows.iter().any(|row| row.len() != rows[0].len()) {
             return Err(cannot_hold("rows of strings, objects or sparse vectors that differ in length"));
@@ -269,7 +274,7 @@ fn primitive(
         .map_or(Ok(ty), |other| Err(cannot_hold(format_args!("a sequence of both {ty} and {other}"))))
 }
 
-fn strings(group: &Object, name: &str, shape: &[usize], cells: &[Value], parts: &Parts<'_>) -> Result<()> {
+fn strings(group: &Object, name: &str, shape: &[usize], cells: &[Cow<'_, Value>], parts: &Parts<'_>) -> Result<()> {
     let string = |index: usize| match cells[index].content() {
         Value::String(text) => Ok((ElementType::I8, text.as_bytes())),
         Value::Bytes(bytes) => Ok((ElementType::I8, &bytes[..])),
@@ -292,7 +297,7 @@ fn entries(cell: &Value) -> Result<(Vec<usize>, Option<ElementType>, Vec<u8>)> {
         Value::Sparse { indices, values, .. } => {
             return Ok((indices.clone(), Some(values.element_type()), values.as_bytes().to_vec()));
         }
-        list => elements(list)?,
+        list => elements(Cow::Borrowed(list))?,
     };
     let (mut indices, mut types, mut values) = (Vec::new(), Vec::new(), Vec::new());
     for entry in &list {
@@ -313,8 +318,15 @@ fn entries(cell: &Value) -> Result<(Vec<usize>, Option<ElementType>, Vec<u8>)> {
     Ok((indices, known.then(|| primitive(&parts, types.into_iter(), ElementType::F64)).transpose()?, values))
 }
 
-fn sparse(group: &Object, name: &str, shape: &[usize], cells: &[Value], parts: &Parts<'_>, era: Era) -> Result<()> {
-    let lists = cells.iter().map(entries).collect::<Result<Vec<_>>>()?;
+fn sparse(
+    group: &Object,
+    name: &str,
+    shape: &[usize],
+    cells: &[Cow<'_, Value>],
+    parts: &Parts<'_>,
+    era: Era,
+) -> Result<()> {
+    let lists = cells.iter().map(|cell| entries(cell)).collect::<Result<Vec<_>>>()?;
     let ty = primitive(parts, lists.iter().filter_map(|list| list.1), ElementType::F64)?;
     // The C struct: the entry is aligned to its own size.
     let (offset, int) = (ty.size().max(4), Datatype::number(ElementType::I32)?);
@@ -370,7 +382,14 @@ fn sparse(group: &Object, name: &str, shape: &[usize], cells: &[Value], parts: &
     dataset(group, name, shape, &Data::new(Datatype::compound(members.collect(), 12)?, table))
 }
 
-fn container(group: &Object, name: &str, shape: &[usize], cells: &[Value], parts: &Parts<'_>, era: Era) -> Result<()> {
+fn container(
+    group: &Object,
+    name: &str,
+    shape: &[usize],
+    cells: &[Cow<'_, Value>],
+    parts: &Parts<'_>,
+    era: Era,
+) -> Result<()> {
     let holder = group.create_group(name)?;
     flag(&holder, IS_CONTAINER)?;
     text(
