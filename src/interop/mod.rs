@@ -2,6 +2,8 @@
 
 #[cfg(feature = "dgl")]
 pub mod dgl;
+#[cfg(any(feature = "dgl", feature = "recordio", feature = "safetensors", feature = "systemds"))]
+mod output;
 #[cfg(feature = "recordio")]
 pub mod recordio;
 #[cfg(feature = "safetensors")]

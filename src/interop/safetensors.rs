@@ -22,7 +22,6 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{BufWriter, Write};
 use std::marker::PhantomData;
 use std::path::Path;
 
@@ -32,10 +31,10 @@ use safetensors::tensor::TensorInfo;
 use serde::de::{self, Deserialize, MapAccess};
 use serde::ser::SerializeMap;
 
+use super::output::Output;
 use crate::archive::{Archive, Entry, EntryKind};
 use crate::element::{ElementType, check_in_place, count};
 use crate::error::{Result, bail, error};
-use crate::file::Staged;
 use crate::format::{Form, names, version};
 use crate::h5::{Data, Datatype, Object, Storage, raw};
 use crate::options::Options;
@@ -100,18 +99,15 @@ pub fn export(from: impl AsRef<Path>, to: impl AsRef<Path>, options: &Options) -
         if header.len() as u64 > MAX_HEADER {
             bail!(Unsupported, "the header would take {} bytes, and safetensors allows {MAX_HEADER}", header.len());
         }
-        let staged = Staged::beside(to)?;
-        let file = staged.create()?;
-        let mut output = BufWriter::new(&file);
-        output.write_all(&(header.len() as u64).to_le_bytes())?;
-        output.write_all(&header)?;
+        let mut output = Output::create(to)?;
+        output.write(&(header.len() as u64).to_le_bytes())?;
+        output.write(&header)?;
         for (entry, info) in tensors.values() {
             for block in entry.blocks(BLOCK * 8 / info.dtype.bitsize())? {
-                output.write_all(block?.as_bytes())?;
+                output.write(block?.as_bytes())?;
             }
         }
-        output.flush()?;
-        staged.commit(&file, options.sync)
+        output.commit(options.sync)
     };
     write().map_err(|error| error.in_file(to))
 }

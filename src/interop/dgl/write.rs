@@ -1,16 +1,13 @@
 //! Writing DGL's files.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::edges::{Pair, id_array};
 use super::{Compressed, Format, GraphFile, HeteroGraph, Relation, Tensors, wire};
 use crate::Tensor;
 use crate::error::{Result, bail, error};
-use crate::file::Staged;
 use crate::format::names;
+use crate::interop::output::Output;
 
 /// Writes a file for `dgl.load_graphs`, which replaces any at `path` only once it is whole.
 ///
@@ -21,10 +18,9 @@ pub fn write(path: impl AsRef<Path>, file: &GraphFile) -> Result<()> {
         let len = file.graphs.len() as u64;
         output.words([wire::GRAPH_FILE, wire::VERSION, wire::HETEROGENEOUS, len])?;
         // With room for the offset of the first graph, which is known once the labels are written.
-        output.bytes(&vec![0; (wire::HEADER_BYTES + 8 - output.offset) as usize])?;
+        output.write(&vec![0; (wire::HEADER_BYTES + 8 - output.offset) as usize])?;
         output.tensors(&file.labels).map_err(|error| error.within("labels"))?;
-        output.file.flush()?;
-        output.file.get_ref().write_all_at(&output.offset.to_le_bytes(), wire::HEADER_BYTES)?;
+        output.overwrite(wire::HEADER_BYTES, &output.offset.to_le_bytes())?;
         let mut offsets = Vec::new();
         for (index, graph) in file.graphs.iter().enumerate() {
             offsets.push(output.offset);
@@ -43,34 +39,20 @@ pub fn write_tensors(path: impl AsRef<Path>, tensors: &Tensors) -> Result<()> {
 }
 
 fn with_file(path: &Path, write: impl FnOnce(&mut Output) -> Result<()>) -> Result<()> {
-    let run = || {
-        let staged = Staged::beside(path)?;
-        let mut output = Output { file: BufWriter::new(staged.create()?), offset: 0 };
-        write(&mut output)?;
-        output.file.flush()?;
-        staged.commit(output.file.get_ref(), true)
-    };
-    run().map_err(|error| error.in_file(path))
+    let mut output = Output::create(path)?;
+    write(&mut output).map_err(|error| error.in_file(path))?;
+    output.commit(true)
 }
 
-struct Output {
-    file: BufWriter<File>,
-    offset: u64,
-}
-
+/// DGL's building blocks.
 impl Output {
-    fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
-        self.offset += bytes.len() as u64;
-        Ok(self.file.write_all(bytes)?)
-    }
-
     fn words(&mut self, words: impl IntoIterator<Item = u64>) -> Result<()> {
-        words.into_iter().try_for_each(|word| self.bytes(&word.to_le_bytes()))
+        words.into_iter().try_for_each(|word| self.write(&word.to_le_bytes()))
     }
 
     fn name(&mut self, name: &str) -> Result<()> {
         self.words([name.len() as u64])?;
-        self.bytes(name.as_bytes())
+        self.write(name.as_bytes())
     }
 
     fn list<T>(&mut self, items: &[T], of: &str, write: impl Fn(&mut Self, &T) -> Result<()>) -> Result<()> {
@@ -90,11 +72,11 @@ impl Output {
         let rank = i32::try_from(shape.len()).ok().filter(|_| shape.iter().all(|&len| i64::try_from(len).is_ok()));
         let rank = rank.ok_or_else(|| error!(Range, "the tensor's shape is too large for DGL"))?;
         self.words([wire::TENSOR, 0])?;
-        self.bytes(
+        self.write(
             [wire::CPU.to_le_bytes(), [0; 4], rank.to_le_bytes(), [class, ty.size() as u8 * 8, 1, 0]].as_flattened(),
         )?;
         self.words(shape.iter().chain([&tensor.as_bytes().len()]).map(|&len| len as u64))?;
-        self.bytes(tensor.as_bytes())
+        self.write(tensor.as_bytes())
     }
 
     fn tensors(&mut self, tensors: &Tensors) -> Result<()> {
@@ -144,7 +126,7 @@ impl Output {
             let coo = coo.by_position((sources, destinations))?;
             self.type_graph(types, &schema)?;
             self.matrix(wire::COO, (sources, destinations), [&coo.sources, &coo.destinations], None)?;
-            self.bytes(&[coo.sources_sorted.into(), coo.destinations_sorted.into()])?;
+            self.write(&[coo.sources_sorted.into(), coo.destinations_sorted.into()])?;
         }
         for (matrix, shape) in [(csr, (sources, destinations)), (csc, (destinations, sources))] {
             if let Some(matrix) = matrix {
@@ -168,6 +150,6 @@ impl Output {
 
     fn compressed(&mut self, matrix: &Compressed, shape: Pair) -> Result<()> {
         self.matrix(wire::CSR, shape, [&matrix.indptr, &matrix.indices], matrix.edge_ids.as_ref())?;
-        self.bytes(&[matrix.sorted.into()])
+        self.write(&[matrix.sorted.into()])
     }
 }

@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use super::output::Output;
 use crate::error::{Error, Result, bail, error};
+use crate::interop::output::Output;
 
 /// Keeps a file that is no index from being read whole in search of a newline.
 const MAX_LINE: usize = 64 << 10;

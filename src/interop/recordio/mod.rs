@@ -22,7 +22,6 @@
 mod convert;
 mod image;
 mod index;
-mod output;
 mod part;
 mod reader;
 mod writer;

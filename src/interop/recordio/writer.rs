@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::ImageRecord;
-use super::output::Output;
 use super::part::{self, MAGIC, Part};
 use crate::error::{Result, error};
+use crate::interop::output::Output;
 
 /// Writes a `.rec` file one record at a time, with the bytes that MXNet would write.
 ///

@@ -15,13 +15,11 @@
 
 mod header;
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::output::Output;
 use crate::Matrix;
-use crate::error::{Result, bail};
-use crate::file::Staged;
+use crate::error::{Result, error};
 
 /// Writes a matrix that SystemDS reads with `read(path, format="hdf5", dataset=name)`.
 ///
@@ -37,12 +35,8 @@ pub fn write(path: impl AsRef<Path>, name: &str, matrix: &Matrix<f64>) -> Result
 /// The file appears at [`Writer::finish`]. Dropping the writer leaves any old one as it was.
 #[must_use = "the file appears only at `finish`"]
 pub struct Writer {
-    file: BufWriter<File>,
-    staged: Staged,
-    path: PathBuf,
+    output: Output,
     missing: usize,
-    /// After a failed write, how much of it is in the file is not known.
-    failed: bool,
 }
 
 impl Writer {
@@ -51,50 +45,40 @@ impl Writer {
     /// The name must be 1 to 63 printable ASCII characters without `/`, and not `.`.
     pub fn create(path: impl AsRef<Path>, name: &str, rows: usize, cols: usize) -> Result<Self> {
         let path = path.as_ref();
-        let create = || -> Result<_> {
-            let (header, staged) = (header::bytes(name, rows, cols)?, Staged::beside(path)?);
-            let mut file = BufWriter::new(staged.create()?);
-            file.write_all(&header)?;
-            Ok(Self { file, staged, path: path.into(), missing: rows * cols, failed: false })
-        };
-        create().map_err(|error| error.in_file(path))
+        let header = header::bytes(name, rows, cols).map_err(|error| error.in_file(path))?;
+        let mut output = Output::create(path)?;
+        output.write(&header)?;
+        Ok(Self { output, missing: rows * cols })
     }
 
     /// Adds the next values in row-major order: a row, several, or any part of one.
     pub fn write(&mut self, values: &[f64]) -> Result<()> {
-        let mut write = || {
-            self.check_whole()?;
-            let Some(missing) = self.missing.checked_sub(values.len()) else {
-                bail!(Invalid, "the matrix has room for {} more values, and was given {}", self.missing, values.len());
-            };
-            self.file.write_all(bytemuck::cast_slice(values)).inspect_err(|_| self.failed = true)?;
-            self.missing = missing;
-            Ok(())
+        self.output.check()?;
+        let Some(missing) = self.missing.checked_sub(values.len()) else {
+            let error =
+                error!(Invalid, "the matrix has room for {} more values, and was given {}", self.missing, values.len());
+            return Err(error.in_file(&self.output.path));
         };
-        write().map_err(|error| error.in_file(&self.path))
+        self.output.write(bytemuck::cast_slice(values))?;
+        self.missing = missing;
+        Ok(())
     }
 
     /// Syncs the file and puts it in place. It fails if any value is missing.
-    pub fn finish(mut self) -> Result<()> {
-        let path = std::mem::take(&mut self.path);
-        let finish = || {
-            self.check_whole()?;
-            if self.missing > 0 {
-                bail!(Invalid, "the matrix lacks its last {} values", self.missing);
-            }
-            self.file.flush()?;
-            self.staged.commit(self.file.get_ref(), true)
-        };
-        finish().map_err(|error| error.in_file(&path))
-    }
-
-    fn check_whole(&self) -> Result<()> {
-        if self.failed { bail!(Io, "an earlier write failed") } else { Ok(()) }
+    pub fn finish(self) -> Result<()> {
+        self.output.check()?;
+        if self.missing > 0 {
+            return Err(error!(Invalid, "the matrix lacks its last {} values", self.missing).in_file(&self.output.path));
+        }
+        self.output.commit(true)
     }
 }
 
 impl std::fmt::Debug for Writer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Writer").field("path", &self.path).field("missing", &self.missing).finish_non_exhaustive()
+        f.debug_struct("Writer")
+            .field("path", &self.output.path)
+            .field("missing", &self.missing)
+            .finish_non_exhaustive()
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, error};
 use crate::file::Staged;
 
 pub(super) struct Output {
@@ -26,17 +26,24 @@ impl Output {
     }
 
     fn attempt(&mut self, step: impl FnOnce(&mut BufWriter<File>) -> std::io::Result<()>) -> Result<()> {
-        let run = || {
-            if self.failed {
-                bail!(Io, "an earlier write failed");
-            }
-            Ok(step(&mut self.file).inspect_err(|_| self.failed = true)?)
-        };
-        run().map_err(|error| error.in_file(&self.path))
+        self.check()?;
+        step(&mut self.file).inspect_err(|_| self.failed = true).map_err(|cause| Error::from(cause).in_file(&self.path))
     }
 
     pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.attempt(|file| file.write_all(bytes)).map(|()| self.offset += bytes.len() as u64)
+    }
+
+    /// Replaces bytes that were written earlier.
+    #[cfg(feature = "dgl")]
+    pub(super) fn overwrite(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
+        use std::os::unix::fs::FileExt;
+        self.attempt(|file| file.flush().and_then(|()| file.get_ref().write_all_at(bytes, offset)))
+    }
+
+    /// Fails if an earlier write did.
+    pub(super) fn check(&self) -> Result<()> {
+        if self.failed { Err(error!(Io, "an earlier write failed").in_file(&self.path)) } else { Ok(()) }
     }
 
     /// Does everything that a full disk can make fail.
