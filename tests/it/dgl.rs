@@ -8,6 +8,7 @@ use serde_hdf5::dgl::{self, Compressed, Coo, GraphFile, HeteroGraph, NodeType, R
 use serde_hdf5::{ErrorKind, Tensor};
 use serde_json::{Value, json};
 
+use crate::fixtures;
 use crate::python::Scratch;
 
 fn fixture(name: &str) -> PathBuf {
@@ -121,12 +122,7 @@ fn describe(tensors: &Tensors) -> Value {
 #[test]
 #[ignore = "needs ../shared; .ci/run runs it"]
 fn shared_fixtures_give_their_values_and_convert_both_ways() {
-    let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/fixtures/dgl")).unwrap();
-    let paths = folder.map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "bin");
-    let paths: Vec<_> = paths.collect();
-    assert!(paths.len() >= 12);
-    for path in paths {
-        let expected: Value = serde_json::from_slice(&fs::read(path.with_extension("json")).unwrap()).unwrap();
+    for (path, expected) in fixtures::shared("dgl", "bin", 12) {
         let copy = Scratch::new();
         if let Some(expected) = expected.get("tensors") {
             dgl::write_tensors(&copy, &dgl::read_tensors(&path).unwrap()).unwrap();

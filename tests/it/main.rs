@@ -6,6 +6,7 @@ mod cli;
 mod columns;
 mod dgl;
 mod faults;
+mod fixtures;
 mod foreign;
 mod golden;
 mod hostile;

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde_hdf5::recordio::{self, Content, ImageRecord, IndexReader, Reader, Writer};
 use serde_hdf5::{Archive, Options, Result};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::fixtures;
 use crate::python::Scratch;
 
 fn fixture(name: &str) -> PathBuf {
@@ -90,12 +91,7 @@ fn truncation_inside_a_record_names_file_and_offset() {
 #[test]
 #[ignore = "needs ../shared; .ci/run runs it"]
 fn shared_fixtures_give_their_values_and_convert_both_ways() {
-    let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/fixtures/mxnet")).unwrap();
-    let paths = folder.map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "rec");
-    let paths: Vec<_> = paths.collect();
-    assert!(paths.len() >= 8);
-    for path in paths {
-        let expected: Value = serde_json::from_slice(&fs::read(path.with_extension("json")).unwrap()).unwrap();
+    for (path, expected) in fixtures::shared("mxnet", "rec", 8) {
         let content = if expected["kind"] == "raw" { Content::Raw } else { Content::Image };
         let index = Some(path.with_extension("idx")).filter(|index| index.exists());
         let mut entries = index.as_ref().map(|index| IndexReader::open(index).unwrap());

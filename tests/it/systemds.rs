@@ -8,6 +8,7 @@ use std::path::Path;
 use serde_hdf5::{Archive, ErrorKind, Matrix, systemds};
 use serde_json::Value;
 
+use crate::fixtures;
 use crate::python::Scratch;
 
 /// Loads a file of SystemDS, and checks that we write the same bytes but for the time.
@@ -54,12 +55,7 @@ fn bad_names_sizes_and_counts_leave_no_file() {
 #[test]
 #[ignore = "needs ../shared; .ci/run runs it"]
 fn shared_fixtures_give_their_values_and_are_written_alike() {
-    let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/fixtures/systemds")).unwrap();
-    let paths = folder.map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "h5");
-    let paths: Vec<_> = paths.collect();
-    assert!(paths.len() >= 7);
-    for path in paths {
-        let expected: Value = serde_json::from_slice(&fs::read(path.with_extension("json")).unwrap()).unwrap();
+    for (path, expected) in fixtures::shared("systemds", "h5", 7) {
         let matrix = rewritten(&path, expected["dataset"].as_str().unwrap());
         assert_eq!(serde_json::json!([matrix.rows(), matrix.cols()]), expected["shape"]);
         let number = |value: &Value| value.as_f64().unwrap_or_else(|| value.as_str().unwrap().parse().unwrap());
