@@ -19,15 +19,18 @@ Results = dict[tuple[str, str], Result]
 
 
 class Goal(NamedTuple):
-    """At most `ratio` times the time of `peer` on `work`."""
+    """At most `ratio` times the time of `peer` on `work`, in its fastest way. Without a ratio, it only compares."""
 
-    ratio: float
+    ratio: float | None
     peer: str
     work: str | None = None
 
 
 PLAIN, H5PY = Goal(1.1, "plain file", "vec"), Goal(0.8, "h5py", "vec")
-BINCODES = ["bincode", "bincode, Vec"]
+# A peer's name is followed by a comma and a way, if it has several.
+BINCODES = ["bincode, streamed", "bincode, Vec"]
+BINARY = [*BINCODES, "postcard"]
+BINCODE = Goal(None, "bincode")
 
 # Each work with its title, its peers, and its goals for saving and loading.
 WORKS: dict[str, tuple[str, list[str], Goal | None, Goal | None]] = {
@@ -40,17 +43,32 @@ WORKS: dict[str, tuple[str, list[str], Goal | None, Goal | None]] = {
     "matrix": ("256 MiB in `Matrix`", [], PLAIN, H5PY),
     "tensor": ("256 MiB in `Tensor`", [], PLAIN, H5PY),
     "object": ("256 MiB in `Box<dyn Trait>`", [], PLAIN, H5PY),
-    "ndarray": ("256 MiB in ndarray", BINCODES, Goal(0.7, "bincode"), Goal(0.7, "bincode")),
+    "ndarray": ("256 MiB in ndarray", BINCODES, PLAIN, Goal(0.7, "bincode")),
+    "older ndarray": ("256 MiB in ndarray 0.16", BINCODES, Goal(0.7, "bincode"), Goal(0.7, "bincode")),
+    "older ndarray of bytes": ("64 MiB of `u8` in ndarray 0.16", BINCODES, Goal(0.7, "bincode"), Goal(0.7, "bincode")),
     "nalgebra": ("256 MiB in nalgebra", BINCODES, Goal(1.0, "bincode"), Goal(1.0, "bincode")),
     "gpt2": ("GPT-2's weights", ["safetensors"], Goal(1.1, "safetensors"), Goal(1.0, "safetensors")),
-    "records": ("1M records", [*BINCODES, "serde_json"], Goal(1.5, "bincode"), Goal(1.5, "bincode")),
-    "records x10": ("10M records", ["bincode"], None, None),
-    "ragged": ("100,000 ragged rows", ["bincode"], None, None),
-    "ragged x10": ("1M ragged rows", ["bincode"], None, None),
-    "tree": ("100,000-node tree", ["bincode"], None, None),
-    "forest": ("digits forest", ["serde_json", "bincode"], Goal(0.5, "serde_json"), Goal(0.5, "serde_json")),
-    "sparse": ("20,000 sparse vectors", ["hdf5-metno"], Goal(0.5, "hdf5-metno"), Goal(0.5, "hdf5-metno")),
-    "packed": ("20,000 sparse vectors, packed", BINCODES, Goal(1.0, "bincode"), Goal(1.0, "bincode")),
+    "records": ("1M flat records", [*BINARY, "Arrow IPC", "serde_json"], Goal(1.5, "bincode"), Goal(1.5, "bincode")),
+    "records x10": ("10M flat records", BINCODES, None, None),
+    "mixed": ("500,000 mixed records", [*BINARY, "Arrow IPC"], Goal(2, "bincode"), Goal(1.5, "bincode")),
+    "nested": ("500,000 nested records", [*BINARY, "Arrow IPC"], BINCODE, BINCODE),
+    "ragged": ("1M ragged rows", BINARY, BINCODE, BINCODE),
+    "trees": ("50 trees of an enum", BINARY, Goal(5, "bincode"), Goal(2, "bincode")),
+    "trees as one table": (
+        "50 trees of an enum, as one table",
+        [],
+        Goal(None, "bincode", "trees"),
+        Goal(None, "bincode", "trees"),
+    ),
+    "tree": ("100,000-node tree of a struct", BINARY, BINCODE, BINCODE),
+    "forest": ("digits forest", ["serde_json", *BINCODES], Goal(0.5, "serde_json"), Goal(0.5, "serde_json")),
+    "sparse": (
+        "10,000 sparse vectors",
+        ["libhdf5 alone", "hdf5-metno", *BINARY],
+        Goal(60, "bincode"),
+        Goal(10, "bincode"),
+    ),
+    "packed": ("10,000 sparse vectors, packed", BINCODES, Goal(1.0, "bincode"), Goal(1.0, "bincode")),
     "gzip": ("64 MiB, gzip 4", ["h5py"], Goal(0.33, "h5py"), Goal(0.6, "h5py")),
     "zstd": ("64 MiB, zstd 3", [], None, None),
     "config": ("20-field config", ["h5py", "serde_json"], Goal(0.3, "h5py"), Goal(0.3, "h5py")),
@@ -68,6 +86,31 @@ SCALE = [
     "two files in turn, gzip",
     "two threads, gzip",
 ]
+# Each file of gzip chunks with its shape, the shape of its chunks, and what is done with it besides a whole load.
+CHUNKED = {
+    "512 MiB in rows": ((1 << 19, 256), (1024, 256), ["30 random rows", "row by row"]),
+    "20 MB in columns": ((5000, 1000), (5000, 1), ["row by row"]),
+    "250 MiB in columns": ((64000, 1024), (64000, 4), ["row by row"]),
+    "1 GiB in columns": ((1 << 18, 1024), (1 << 18, 4), ["row by row"]),
+}
+PARTS = [
+    "100,000 tensors: open and get one",
+    "100,000 tensors by h5py: open and get one",
+    *(f"{name}: {task}" for name, (_, _, tasks) in CHUNKED.items() for task in ["whole", *tasks]),
+]
+TRAINING = [
+    "append at 1,000 rows",
+    "append at 100,000 rows",
+    "append at 100,000 rows, sealed",
+    "append at 1,000 rows, gzip",
+    "append at 100,000 rows, gzip",
+    "put beside 300 scalars",
+    "put beside 30,000 scalars",
+    "256 MiB, unsynced save",
+    "256 MiB, checkpoint",
+]
+# These have no peers. Each of their cases is a row of its own.
+CASES = {"scale": SCALE, "parts": PARTS, "training": TRAINING}
 
 
 def best(work: Callable[[], object], prepare: Callable[[], object] = lambda: None) -> float:
@@ -121,6 +164,18 @@ def prepare(work: str, folder: Path) -> None:
             frames = file.create_dataset("frames", (1024, 1024, 1024), "u2", chunks=(1, 1024, 1024))
             for number in range(1024):
                 frames[number] = np.full((1024, 1024), number, "u2")
+    elif work == "parts":
+        prepare_parts(folder)
+
+
+def prepare_parts(folder: Path) -> None:
+    with h5py.File(folder / "100,000 tensors by h5py", "w") as file:
+        for number in range(100_000):
+            file[f"layer{number}"] = np.full(4, number, "f4")
+    for name, (shape, chunks, _) in CHUNKED.items():
+        data = np.random.default_rng(0).integers(0, 16, shape, "u1").astype("f4")
+        with h5py.File(folder / name, "w") as file:
+            file.create_dataset("x", data=data, chunks=chunks, compression=1, shuffle=True)
 
 
 def measure(program: str, work: str, peer: str, folder: Path) -> Result:
@@ -133,8 +188,14 @@ def measure(program: str, work: str, peer: str, folder: Path) -> Result:
 
 
 def ratio(results: Results, work: str, step: str, goal: Goal | None) -> float | None:
-    peer = goal and results.get((goal.work or work, goal.peer))
-    return results[work, OURS][step] / peer[step] if peer else None
+    if goal is None:
+        return None
+    ways = [
+        result[step]
+        for (peer_work, peer), result in results.items()
+        if peer_work == (goal.work or work) and peer.split(",")[0] == goal.peer
+    ]
+    return results[work, OURS][step] / min(ways) if ways else None
 
 
 def number(value: float | None) -> str:
@@ -146,6 +207,8 @@ def tables(results: Results) -> str:
         found = ratio(results, work, step, goal)
         if found is None:
             return ""
+        if goal.ratio is None:
+            return f"{found:.2f}× {goal.peer}"
         return f"{found:.2f}× {goal.peer} (goal {goal.ratio}{', **missed**' * (round(found, 2) > goal.ratio)})"
 
     lines = ["| Work | Save | Load |", "|---|---|---|"]
@@ -162,10 +225,10 @@ def tables(results: Results) -> str:
         memory = [f"{result[key]:.0f}" if key in result else "" for key in ("save_memory", "load_memory")]
         cells = [
             number(result.get("save")),
-            number(result["load"]),
+            number(result.get("load")),
             number(result["size"] / 1e6 if "size" in result else None),
         ]
-        names = [peer, OURS * ("h5py" not in peer)] if work == "scale" else [title, peer]
+        names = [peer, OURS * (not peer.endswith("h5py"))] if work in CASES else [title, peer]
         lines.append("| " + " | ".join(names + cells + memory) + " |")
     return "\n".join(lines)
 
@@ -175,16 +238,16 @@ def chart(results: Results, path: Path) -> None:
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": OURS})
     rows = {work: row for work, row in WORKS.items() if row[2]}
-    figure, panels = plt.subplots(1, 2, sharey=True, figsize=(9, 4.6), layout="constrained")
+    figure, panels = plt.subplots(1, 2, sharey=True, figsize=(10, 6.5), layout="constrained")
     titles = [row[0].replace("`", "") for row in rows.values()]
     for panel, step in zip(panels, ("save", "load")):
         goals = [goal for row in rows.values() if (goal := row[2] if step == "save" else row[3])]
         ratios = [ratio(results, work, step, goal) or 0 for work, goal in zip(rows, goals)]
         panel.barh(titles, ratios, color="#4477aa")
-        panel.plot([goal.ratio for goal in goals], titles, "k|", markersize=14, label="goal")
+        panel.plot([goal.ratio or np.nan for goal in goals], titles, "k|", markersize=14, label="goal")
         for title, found, goal in zip(titles, ratios, goals):
-            panel.text(max(found, goal.ratio) + 0.04, title, f"{found:.2f}× {goal.peer}", va="center", size=8)
-        panel.set(title=f"Time to {step}, over the peer's", xlim=(0, 2.6))
+            panel.text(max(found, goal.ratio or 0) * 1.1, title, f"{found:.2f}× {goal.peer}", va="center", size=8)
+        panel.set(title=f"Time to {step}, over the peer's", xscale="log", xlim=(0.01, 5000))
     panels[0].invert_yaxis()
     panels[1].legend(loc="lower right")
     figure.savefig(path, metadata={"Date": None})
@@ -193,15 +256,15 @@ def chart(results: Results, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program")
-    parser.add_argument("works", nargs="*", help=f"all if none is given: {', '.join(WORKS)}, scale")
+    parser.add_argument("works", nargs="*", help=f"all if none is given: {', '.join([*WORKS, *CASES])}")
     parser.add_argument("--publish", type=Path, metavar="PAGE", help="rewrite the tables and the chart of this page")
     arguments = parser.parse_args()
     results: Results = {}
-    for work in arguments.works or [*WORKS, "scale"]:
+    for work in arguments.works or [*WORKS, *CASES]:
         with tempfile.TemporaryDirectory(dir=Path(arguments.program).parent) as folder:
             prepare(work, Path(folder))
             synced = ["serde-hdf5, synced"] if work in WORKS and WORKS[work][2] else []
-            for peer in SCALE if work == "scale" else [OURS, *WORKS[work][1], *synced]:
+            for peer in CASES.get(work) or [OURS, *WORKS[work][1], *synced]:
                 results[work, peer] = measure(arguments.program, work, peer, Path(folder))
     print(tables(results))
     if page := arguments.publish:

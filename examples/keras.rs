@@ -1,5 +1,7 @@
 //! Loads the weights that Keras saved into a struct, and reproduces Keras's prediction.
 
+use std::error::Error;
+use std::fs;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -23,27 +25,46 @@ struct Dense {
 }
 
 impl Dense {
-    fn forward(&self, x: &[f32]) -> impl Iterator<Item = f32> {
-        let (kernel, bias) = &self.vars;
-        bias.iter().enumerate().map(move |(unit, bias)| {
-            bias + x.iter().enumerate().map(|(input, x)| x * kernel[(input, unit)]).sum::<f32>()
-        })
+    fn forward(&self, inputs: &[f32]) -> Vec<f32> {
+        let (kernel, biases) = &self.vars;
+        let mut outputs = Vec::new();
+        for (unit, bias) in biases.iter().enumerate() {
+            let mut sum = 0.0;
+            for (position, input) in inputs.iter().enumerate() {
+                sum += input * kernel[(position, unit)];
+            }
+            outputs.push(bias + sum);
+        }
+        outputs
     }
 }
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
+fn relu(values: &[f32]) -> Vec<f32> {
+    values.iter().map(|value| value.max(0.0)).collect()
+}
+
+fn softmax(values: &[f32]) -> Vec<f32> {
+    let total: f32 = values.iter().map(|value| value.exp()).sum();
+    values.iter().map(|value| value.exp() / total).collect()
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/keras_mlp.weights.h5");
     let Weights { layers } = serde_hdf5::from_file(&path)?;
 
-    let recorded: serde_json::Value = serde_json::from_slice(&std::fs::read(path.with_extension("json"))?)?;
-    let numbers = |name: &str| serde_json::from_value::<Vec<f32>>(recorded[name]["values"].clone());
-    let (inputs, predictions) = (numbers("input")?, numbers("prediction")?);
+    // The JSON file beside the weights has some inputs, and what Keras made of them.
+    let json = fs::read(path.with_extension("json"))?;
+    let recorded: serde_json::Value = serde_json::from_slice(&json)?;
+    let inputs = Vec::<f32>::deserialize(&recorded["input"]["values"])?;
+    let predictions = Vec::<f32>::deserialize(&recorded["prediction"]["values"])?;
+
     for (input, keras) in inputs.chunks(4).zip(predictions.chunks(3)) {
-        let hidden: Vec<_> = layers.dense.forward(input).map(|x| x.max(0.0)).collect();
-        let scores: Vec<_> = layers.dense_1.forward(&hidden).map(f32::exp).collect();
-        let ours: Vec<_> = scores.iter().map(|score| score / scores.iter().sum::<f32>()).collect();
+        let hidden = relu(&layers.dense.forward(input));
+        let ours = softmax(&layers.dense_1.forward(&hidden));
         println!("{ours:.6?}, and Keras: {keras:.6?}");
-        assert!(ours.iter().zip(keras).all(|(ours, keras)| (ours - keras).abs() < 1e-6));
+        for (ours, keras) in ours.iter().zip(keras) {
+            assert!((ours - keras).abs() < 1e-6);
+        }
     }
     Ok(())
 }

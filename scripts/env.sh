@@ -10,6 +10,10 @@ python_packages() {
     [ -e "$stamp" ] || { "$VENV/bin/python" -m pip install --quiet "$@" && touch "$stamp"; }
 }
 
+python_packages_for_tests() {
+    python_packages $(cat tests/requirements.txt)
+}
+
 # Sets LIBHDF5 to the cargo arguments for the system's libhdf5, or else for the bundled one.
 # SERDE_HDF5_STATIC=1 asks for the bundled one in any case.
 choose_libhdf5() {
@@ -21,4 +25,13 @@ choose_libhdf5() {
         export CMAKE=$VENV/bin/cmake CMAKE_GENERATOR=Ninja PATH=$PATH:$VENV/bin
         LIBHDF5="--features static"
     fi
+}
+
+# Installs Debian packages, if the program that is named first is missing. That takes root.
+debian_packages() {
+    local program=$1
+    shift
+    command -v "$program" >/dev/null && return
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
 }

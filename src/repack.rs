@@ -1,20 +1,20 @@
 //! Copying a file into a fresh one, which leaves its unused space behind.
 
-use std::os::unix::fs::FileExt;
+use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
-use crate::error::{Result, bail};
-use crate::file::{Staged, seal};
-use crate::h5::{Compression, Mode, copy, raw};
+use crate::base::error::{Error, ErrorKind, Result, bail};
+use crate::base::operation::Operation;
+use crate::base::system::{FileExt, FileIdentity};
+use crate::file::{Staged, WriterLock, seal};
+use crate::format::survey::Survey;
+use crate::h5::copy::{self, CheckScope, Copies};
+use crate::layout;
 use crate::options::Options;
+use crate::parse::{File, Object, Writer};
 
-/// Copies any HDF5 file without the space that edits have left unused. `to` may be `from`.
-///
-/// The copy is atomic as a save is, and holds a few megabytes or one chunk in memory. It keeps
-/// hard, soft and external links, creation order, attributes, comments, datatypes, maximum shapes,
-/// fill values, filters, a user block and a seal. References point to the copies of their objects.
-/// Timestamps are left out, and other files are named as before and not copied. Anything else that
-/// cannot be kept, such as a reference to a deleted object, is an error.
+/// Copies any HDF5 file without the space that edits have left unused.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
@@ -29,6 +29,19 @@ use crate::options::Options;
 /// assert!(path.metadata()?.len() < 20_000);
 /// # Ok::<(), serde_hdf5::Error>(())
 /// ```
+///
+/// The copy is atomic, as a save is. It holds a few megabytes or one chunk in memory.
+///
+/// `to` may be `from`. The copy is then read back and compared with the original before it takes the
+/// original's place.
+///
+/// The copy has the same hard, soft and external links, creation order, attributes, comments,
+/// datatypes, maximum shapes, fill values, filters, user block and seal. References point to the
+/// copies of their objects. Timestamps are left out. Other files are named as before, and not copied.
+///
+/// # Errors
+/// It fails if either file cannot be used, if a file at `to` has a writer, or if something cannot be
+/// kept, such as a reference to a deleted object. Any file at `to` then stays as it was.
 pub fn repack(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
     Options::new().repack(from, to)
 }
@@ -36,45 +49,155 @@ pub fn repack(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
 impl Options {
     /// [`repack`] with these settings.
     ///
-    /// A [`compression`](Self::compression) replaces that of the arrays; if none is set, each keeps its
-    /// own. [`seal`](Self::seal) adds a seal, or drops one unchecked.
+    /// A [`compression`](Self::compression) replaces that of the arrays. If none is set, each array
+    /// keeps its own. [`seal`](Self::seal) adds a seal, or drops one without checking it.
     pub fn repack(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
-        let (from, to, compression) = (from.as_ref(), to.as_ref(), self.compression);
-        compression.map_or(Ok(()), Compression::check)?;
-        let access = self.access();
+        let from = from.as_ref();
+        let to = to.as_ref();
+        self.check_compression()?;
+        let in_original = |error: Error| error.in_file(from);
+        let writer = lock_if_replaced(from, to).map_err(in_original)?;
+        let repack = Repack::open(from, self).map_err(in_original)?;
+        repack
+            .copy_to(to, writer.as_ref())
+            .map_err(|error| error.in_file(to))
+    }
+}
+
+/// Becomes the writer of the original if the copy is to take its place.
+fn lock_if_replaced(from: &Path, to: &Path) -> Result<Option<WriterLock>> {
+    let is_replaced = match (FileIdentity::at(from), FileIdentity::at(to)) {
+        (Ok(original), Ok(other)) => from == to || original == other,
+        _ => false,
+    };
+    if !is_replaced {
+        return Ok(None);
+    }
+    WriterLock::for_copying(from).map(Some)
+}
+
+/// An original that is open, and what its copy is to be like.
+struct Repack<'a> {
+    path: &'a Path,
+    options: &'a Options,
+    operation: Arc<Operation>,
+    root: Object,
+    file: Arc<File>,
+    user_block: UserBlock,
+}
+
+/// What comes before the superblock of the copy.
+#[derive(Clone, Copy)]
+enum UserBlock {
+    Seal,
+    /// So many bytes of the original's, which may be none.
+    Copied(u64),
+}
+
+impl<'a> Repack<'a> {
+    fn open(path: &'a Path, options: &'a Options) -> Result<Self> {
         // Asking for a seal on the copy does not require one of the original.
-        let mut reading = self.clone();
-        reading.seal = self.seal.filter(|&seal| !seal);
-        let open = || {
-            let (file, was_sealed) = reading.open_checked(from, Mode::Read, &access)?;
-            let sealed = self.seal.unwrap_or(was_sealed);
-            let foreign = if was_sealed { 0 } else { file.user_block()? };
-            if sealed && foreign > 0 {
-                bail!(Unsupported, "the file has a user block of {foreign} bytes, which a seal would overwrite");
-            }
-            Ok((file.root(&access)?, file, sealed, foreign))
+        let mut reading = options.clone();
+        if reading.seal == Some(true) {
+            reading.seal = None;
+        }
+        let opened = reading.open_for_reading(path)?;
+
+        let foreign_bytes = if opened.is_sealed {
+            0
+        } else {
+            opened.file.user_block_bytes()
         };
-        let (source, file, sealed, foreign) = open().map_err(|error| error.in_file(from))?;
-        let write = || {
-            let staged = Staged::beside(to)?;
-            let target = copy::create(staged.path(), &source, if sealed { copy::SEAL_BLOCK } else { foreign })?;
-            staged.inherit(target.raw().expect("it is on disk"))?;
-            copy::objects(&source, target.root(&self.access())?, compression).map_err(|error| {
-                // The original is open already, so what the system refuses is the writing.
-                let file = if error.kind() == crate::ErrorKind::Io { to } else { from };
-                error.in_file(file)
-            })?;
-            let written = target.close()?.expect("it is on disk");
-            let mut block = [0; copy::SEAL_BLOCK as usize];
-            for offset in (0..foreign).step_by(block.len()) {
-                raw::read_at(file.raw().expect("it is on disk"), offset, &mut block)?;
-                written.write_all_at(&block, offset)?;
-            }
-            if sealed {
-                seal::write(&written, &access)?;
-            }
-            staged.commit(&written, self.sync)
+        let user_block = match options.seal.unwrap_or(opened.is_sealed) {
+            false => UserBlock::Copied(foreign_bytes),
+            true if foreign_bytes == 0 => UserBlock::Seal,
+            true => bail!(
+                Unsupported,
+                "the file has a user block of {foreign_bytes} bytes, which a seal would overwrite"
+            ),
         };
-        write().map_err(|error| error.in_file(to))
+
+        let operation = options.operation();
+        let root = opened.file.root(&operation)?;
+        operation
+            .progress
+            .expect(|| Ok(Survey::of(&root).data_bytes))?;
+        Ok(Self {
+            path,
+            options,
+            operation,
+            root,
+            file: opened.file,
+            user_block,
+        })
+    }
+
+    /// `writer` is the lock on the original if `path` is one of its names.
+    fn copy_to(&self, path: &Path, writer: Option<&WriterLock>) -> Result<()> {
+        let replaces_original = writer.is_some();
+        if replaces_original && self.file.is_being_written() {
+            bail!(
+                Io,
+                "another program has the file open, and its next changes would be lost"
+            );
+        }
+        let staged = Staged::beside(path)?;
+        let user_block_bytes = match self.user_block {
+            UserBlock::Seal => seal::USER_BLOCK_BYTES,
+            UserBlock::Copied(bytes) => bytes,
+        };
+        let file = copy::create_file(staged.path(), &self.root, user_block_bytes)?;
+        staged.adopt(file.descriptor())?;
+
+        // Progress is reported for what is read, so that each byte counts once.
+        let root = file.root(&self.operation.uncounted())?;
+        let copies = copy::objects(&self.root, &root, self.options.compression)
+            .map_err(|error| self.blame(error))?;
+        layout::keep_copy_loadable(&root, self.file.size())?;
+        root.close()?;
+        let descriptor = file.close()?;
+
+        match self.user_block {
+            UserBlock::Seal => seal::write(&descriptor, self.operation.threads)?,
+            UserBlock::Copied(bytes) => self.copy_user_block(bytes, &descriptor)?,
+        }
+        if replaces_original {
+            self.check(&copies, staged.path(), CheckScope::Everything)?;
+        } else if copies.have_foreign_filters() {
+            self.check(&copies, staged.path(), CheckScope::ForeignFilters)?;
+        }
+        match writer {
+            Some(writer) => staged.commit_as(writer, &descriptor, self.options.sync),
+            None => staged.commit(&descriptor, self.options.sync),
+        }
+    }
+
+    /// Names the original in an error, unless it is one of the system's. The original is open
+    /// already, so what the system refuses is the writing of the copy.
+    fn blame(&self, error: Error) -> Error {
+        if error.kind() == ErrorKind::Io {
+            error
+        } else {
+            error.in_file(self.path)
+        }
+    }
+
+    fn copy_user_block(&self, bytes: u64, target: &fs::File) -> Result<()> {
+        // A user block is a multiple of the smallest one.
+        let mut block = [0; seal::USER_BLOCK_BYTES as usize];
+        for offset in (0..bytes).step_by(block.len()) {
+            self.file.source()?.read_at(offset, &mut block)?;
+            target.write_all_at(&block, offset)?;
+        }
+        Ok(())
+    }
+
+    /// Opens the finished copy afresh, and compares it with the original.
+    fn check(&self, copies: &Copies, copy_path: &Path, scope: CheckScope) -> Result<()> {
+        let copy = File::open(Arc::new(fs::File::open(copy_path)?), None, Writer::Unknown)?;
+        let copy_root = copy.root(&self.operation.uncounted())?;
+        copies
+            .check(&self.root.uncounted(), &copy_root, scope)
+            .map_err(|error| self.blame(error))
     }
 }

@@ -26,7 +26,7 @@ def same(ours, theirs, file):
         theirs = theirs.encode("utf-8", "surrogateescape") if isinstance(theirs, str) else bytes(theirs)
         if isinstance(ours, str):
             return ours.encode() == theirs
-        # h5py cuts a terminated string at its first NUL; we keep what follows.
+        # Text that is not UTF-8 comes as bytes: all of them, where h5py stops at a terminating NUL.
         return theirs in (bytes(ours["$bytes"]).rstrip(b"\0"), bytes(ours["$bytes"]).split(b"\0")[0])
     theirs = np.asarray(theirs)
     if theirs.dtype.kind == "O" and not theirs.ndim:

@@ -9,7 +9,9 @@ import numpy as np
 def attributes(owner):
     def described(name):
         # The type of a flag depends on Shogun's libhdf5, and only its presence counts.
-        return None if name.startswith("is_") else (owner.attrs.get_id(name).get_type().encode(), owner.attrs[name])
+        if name.startswith("is_"):
+            return None
+        return owner.attrs.get_id(name).get_type().encode(), owner.attrs[name]
 
     return {name: described(name) for name in owner.attrs}
 
@@ -24,6 +26,12 @@ def values(data):
     return [item.tobytes()[:10] for item in data.ravel()]
 
 
+def targets(table):
+    """The paths of the lists that a sparse parameter's table points to."""
+    references = table[...]["features_ptr"].ravel()
+    return [table.file[reference].name if reference else None for reference in references]
+
+
 def same(theirs, ours):
     where = f"{theirs.file.filename}: {theirs.name}"
     assert attributes(theirs) == attributes(ours), where
@@ -36,7 +44,8 @@ def same(theirs, ours):
     assert theirs.id.get_type() == ours.id.get_type(), where
     # Shogun refuses its own null dataspace for an empty sparse list.
     is_list = theirs.parent.name.rpartition("/")[2].startswith("$")
-    assert (theirs.shape or ((0,) if is_list else theirs.shape)) == ours.shape, where
+    expected_shape = (0,) if is_list and not theirs.shape else theirs.shape
+    assert ours.shape == expected_shape, where
     if theirs.shape is None:
         return
     if "features_ptr" not in (theirs.dtype.names or ()):
@@ -44,9 +53,11 @@ def same(theirs, ours):
         return
     if "vec_index" in theirs.dtype.names:
         assert values(theirs[...]["vec_index"]) == values(ours[...]["vec_index"]), where
-    targets = [[d.file[r].name if r else None for r in d[...]["features_ptr"].ravel()] for d in (theirs, ours)]
+    original = targets(theirs)
+    copied = targets(ours)
     # Shogun scrambles the table of a matrix that is not square, and has none for a null buffer.
-    assert targets[0] == targets[1] or None in targets[0] and len(set(targets[1])) == ours.size, where
+    is_repaired = None in original and len(set(copied)) == ours.size
+    assert original == copied or is_repaired, where
 
 
 def compare(pairs):

@@ -1,6 +1,8 @@
 //! The peers that need code for each work.
 
 use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::Path;
 
 use hdf5_metno as hdf5;
 use hdf5_metno::{H5Type, ObjectReference1, ReferencedObject};
@@ -12,73 +14,104 @@ use serde_json::Value;
 use crate::measure::Run;
 
 pub fn plain(run: &Run<'_>, floats: &[f32]) -> Value {
-    run.both(|path| std::fs::write(path, bytemuck::cast_slice(floats)).unwrap(), |path| std::fs::read(path).unwrap())
+    let bytes: &[u8] = bytemuck::cast_slice(floats);
+    let save = |path: &Path| fs::write(path, bytes).unwrap();
+    let load = |path: &Path| fs::read(path).unwrap();
+    run.both(save, load)
 }
 
 pub fn dense(run: &Run<'_>, floats: &[f32]) -> Value {
-    let save = |path: &std::path::Path| {
+    let save = |path: &Path| {
         let file = hdf5::File::create(path).unwrap();
-        file.new_dataset_builder().with_data(floats).create("value").unwrap();
+        write_dataset(&file, "value", floats);
         file.close().unwrap();
     };
-    run.both(save, |path| hdf5::File::open(path).unwrap().dataset("value").unwrap().read_raw::<f32>().unwrap())
+    let load = |path: &Path| {
+        let file = hdf5::File::open(path).unwrap();
+        let dataset = file.dataset("value").unwrap();
+        dataset.read_raw::<f32>().unwrap()
+    };
+    run.both(save, load)
+}
+
+fn write_dataset<T: H5Type>(group: &hdf5::Group, name: &str, elements: &[T]) {
+    let builder = group.new_dataset_builder().with_data(elements);
+    builder.create(name).unwrap();
 }
 
 /// Maps the file and copies each tensor out, which is safetensors' way into owned memory.
-pub fn read_safetensors<T>(path: &std::path::Path, own: impl Fn(&TensorView<'_>) -> T) -> BTreeMap<String, T> {
+pub fn read_safetensors<T>(path: &Path, own: impl Fn(&TensorView<'_>) -> T) -> BTreeMap<String, T> {
+    let file = File::open(path).unwrap();
     // SAFETY: nothing changes the file while it is mapped.
-    let map = unsafe { memmap2::Mmap::map(&std::fs::File::open(path).unwrap()) }.unwrap();
-    SafeTensors::deserialize(&map).unwrap().iter().map(|(name, view)| (name.into(), own(&view))).collect()
+    let map = unsafe { memmap2::Mmap::map(&file) }.unwrap();
+    let views = SafeTensors::deserialize(&map).unwrap();
+    let mut tensors = BTreeMap::new();
+    for (name, view) in views.iter() {
+        tensors.insert(name.to_string(), own(&view));
+    }
+    tensors
+}
+
+fn view_of(tensor: &Tensor) -> TensorView<'_> {
+    TensorView::new(Dtype::F32, tensor.shape().into(), tensor.as_bytes()).unwrap()
 }
 
 pub fn safetensors(run: &Run<'_>, tensors: &BTreeMap<String, Tensor>) -> Value {
-    let views = || {
-        tensors.iter().map(|(name, tensor)| {
-            (name, TensorView::new(Dtype::F32, tensor.shape().into(), tensor.as_bytes()).unwrap())
-        })
+    let save = |path: &Path| {
+        let views = tensors.iter().map(|(name, tensor)| (name, view_of(tensor)));
+        safetensors::serialize_to_file(views, None, path).unwrap();
     };
-    run.both(
-        |path| safetensors::serialize_to_file(views(), None, path).unwrap(),
-        |path| read_safetensors(path, |view| view.data().to_vec()),
-    )
+    let load = |path: &Path| read_safetensors(path, |view| view.data().to_vec());
+    run.both(save, load)
 }
 
-#[derive(Clone, Copy, H5Type)]
+#[derive(Clone, Copy, Default, H5Type)]
 #[repr(C)]
-struct Entry {
+pub struct SparseEntry {
     index: i64,
     value: f32,
 }
 
+/// Each vector is a dataset of compounds, and one dataset of references lists them.
 pub fn sparse(run: &Run<'_>, vectors: &[SparseVector<f32>]) -> Value {
-    let save = |path: &std::path::Path| {
-        let file = hdf5::File::create(path).unwrap();
-        let group = file.create_group("vectors").unwrap();
-        let write = |(number, vector): (usize, &SparseVector<f32>)| {
-            let entries: Vec<_> = vector.iter().map(|(index, &value)| Entry { index: index as i64, value }).collect();
-            group.new_dataset_builder().with_data(&entries).create(&*number.to_string()).unwrap();
-            group.reference::<ObjectReference1>(&number.to_string()).unwrap()
-        };
-        let references: Vec<_> = vectors.iter().enumerate().map(write).collect();
-        file.new_dataset_builder().with_data(&references).create("value").unwrap();
-        drop(group);
-        file.close().unwrap();
-    };
-    let load = |path: &std::path::Path| {
-        let file = hdf5::File::open(path).unwrap();
-        let read = |reference: &ObjectReference1| {
-            let ReferencedObject::Dataset(entries) = file.dereference(reference).unwrap() else {
-                panic!("not a dataset")
-            };
-            let (indices, values) = entries
-                .read_raw::<Entry>()
-                .unwrap()
-                .into_iter()
-                .map(|entry| (entry.index as usize, entry.value))
-                .unzip();
-            SparseVector::new(vectors[0].dim(), indices, values).unwrap()
-        };
-        file.dataset("value").unwrap().read_raw().unwrap().iter().map(read).collect::<Vec<_>>()
-    };
+    let save = |path: &Path| save_sparse(path, vectors);
+    let load = |path: &Path| load_sparse(path, vectors[0].dim());
     run.both(save, load)
+}
+
+fn save_sparse(path: &Path, vectors: &[SparseVector<f32>]) {
+    let file = hdf5::File::create(path).unwrap();
+    let group = file.create_group("vectors").unwrap();
+    let mut references = Vec::with_capacity(vectors.len());
+    for (number, vector) in vectors.iter().enumerate() {
+        let entries: Vec<SparseEntry> = vector
+            .iter()
+            .map(|(index, &value)| SparseEntry {
+                index: index as i64,
+                value,
+            })
+            .collect();
+        let name = number.to_string();
+        write_dataset(&group, &name, &entries);
+        references.push(group.reference::<ObjectReference1>(&name).unwrap());
+    }
+    write_dataset(&file, "value", &references);
+    drop(group);
+    file.close().unwrap();
+}
+
+fn load_sparse(path: &Path, dim: usize) -> Vec<SparseVector<f32>> {
+    let file = hdf5::File::open(path).unwrap();
+    let references: Vec<ObjectReference1> = file.dataset("value").unwrap().read_raw().unwrap();
+    let mut vectors = Vec::with_capacity(references.len());
+    for reference in &references {
+        let ReferencedObject::Dataset(dataset) = file.dereference(reference).unwrap() else {
+            panic!("not a dataset")
+        };
+        let entries = dataset.read_raw::<SparseEntry>().unwrap();
+        let indices = entries.iter().map(|entry| entry.index as usize).collect();
+        let values = entries.iter().map(|entry| entry.value).collect();
+        vectors.push(SparseVector::new(dim, indices, values).unwrap());
+    }
+    vectors
 }

@@ -1,6 +1,6 @@
 //! Timing a save and a load, and the peers that take any serde value.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::hint::black_box;
 use std::io::{BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -11,76 +11,137 @@ use serde::de::DeserializeOwned;
 use serde_hdf5::Options;
 use serde_json::{Value, json};
 
+/// The peer that is being measured, and the file that it may use.
 pub struct Run<'a> {
     pub peer: &'a str,
     pub path: PathBuf,
 }
 
-/// A field of `/proc/self/status` in MiB.
-fn memory(field: &str) -> f64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    status
-        .lines()
-        .find_map(|line| line.strip_prefix(field)?.trim_matches([':', ' ', '\t', 'k', 'B']).parse::<f64>().ok())
-        .unwrap()
-        / 1024.0
+pub struct Measurement {
+    /// The time of the fastest round.
+    pub milliseconds: f64,
+    /// How far memory rose in the first round, above the larger of what was in use before and
+    /// after it.
+    pub extra_mib: f64,
 }
 
-/// The best time in milliseconds of at least three rounds and about a second, and how far memory
-/// rose, in the first round, above the larger of what was in use before and after it.
-pub fn best<T>(prepare: impl Fn(), work: impl Fn() -> T) -> (f64, f64) {
-    let (started, mut times, mut extra) = (Instant::now(), Vec::new(), 0.0);
+/// A field of `/proc/self/status` in MiB.
+fn memory(field: &str) -> f64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    let kib: f64 = line.split_whitespace().nth(1).unwrap().parse().unwrap();
+    kib / 1024.0
+}
+
+/// Makes the kernel forget the highest memory use so far.
+fn reset_peak_memory() {
+    fs::write("/proc/self/clear_refs", "5").unwrap();
+}
+
+/// Runs `work` for at least three rounds and about a second. `prepare` is not timed.
+pub fn best<T>(prepare: impl Fn(), work: impl Fn() -> T) -> Measurement {
+    let started = Instant::now();
+    let mut times = Vec::new();
+    let mut extra_mib = 0.0;
     while times.len() < 3 || started.elapsed() < Duration::from_secs(1) {
         prepare();
-        std::fs::write("/proc/self/clear_refs", "5").unwrap();
-        let (before, start) = (memory("VmRSS"), Instant::now());
+        reset_peak_memory();
+        let mut in_use = memory("VmRSS");
+        let start = Instant::now();
         let result = black_box(work());
         times.push(start.elapsed());
         if times.len() == 1 {
-            extra = memory("VmHWM") - before.max(if size_of::<T>() == 0 { 0.0 } else { memory("VmRSS") });
+            let peak = memory("VmHWM");
+            // The memory that a loaded value occupies is no overhead.
+            if size_of::<T>() > 0 {
+                in_use = in_use.max(memory("VmRSS"));
+            }
+            extra_mib = f64::max(peak - in_use, 0.0);
         }
         drop(result);
     }
-    (times.iter().min().unwrap().as_secs_f64() * 1e3, extra.max(0.0))
+    let fastest = times.iter().min().unwrap();
+    Measurement {
+        milliseconds: fastest.as_secs_f64() * 1e3,
+        extra_mib,
+    }
+}
+
+fn write_buffered(path: &Path, write: impl FnOnce(&mut BufWriter<File>)) {
+    let mut writer = BufWriter::new(File::create(path).unwrap());
+    write(&mut writer);
+    writer.flush().unwrap();
 }
 
 impl Run<'_> {
-    /// Every save makes a new file, and every load finds it in the page cache and fills owned memory.
+    /// Every save makes a new file. Every load finds it in the page cache and fills owned memory.
     pub fn both<T>(&self, save: impl Fn(&Path), load: impl Fn(&Path) -> T) -> Value {
-        let saving = best(|| drop(std::fs::remove_file(&self.path)), || save(&self.path));
+        let remove_old_file = || {
+            // There is none before the first round.
+            let _ = fs::remove_file(&self.path);
+        };
+        let saving = best(remove_old_file, || save(&self.path));
         let loading = best(|| (), || load(&self.path));
         let size = self.path.metadata().unwrap().len();
-        std::fs::remove_file(&self.path).unwrap();
-        json!({"save": saving.0, "save_memory": saving.1, "load": loading.0, "load_memory": loading.1, "size": size})
+        fs::remove_file(&self.path).unwrap();
+        json!({
+            "save": saving.milliseconds,
+            "save_memory": saving.extra_mib,
+            "load": loading.milliseconds,
+            "load_memory": loading.extra_mib,
+            "size": size,
+        })
     }
 
+    /// Measures a peer that takes any serde value.
     pub fn serde<T: Serialize + DeserializeOwned>(&self, value: &T, options: Options) -> Value {
-        let ours = |options: Options| {
-            self.both(|path| options.to_file(path, value).unwrap(), |path| options.from_file::<T>(path).unwrap())
-        };
-        let buffered = |path: &Path, write: &dyn Fn(&mut BufWriter<File>)| {
-            let mut writer = BufWriter::new(File::create(path).unwrap());
-            write(&mut writer);
-            writer.flush().unwrap();
-        };
         match self.peer {
-            "serde-hdf5" => ours(options.sync(false)),
-            "serde-hdf5, synced" => ours(options),
-            "serde-hdf5, sealed" => ours(options.sync(false).seal(true)),
-            "bincode" => self.both(
-                |path| buffered(path, &|writer| bincode::serialize_into(writer, value).unwrap()),
-                |path| bincode::deserialize_from::<_, T>(BufReader::new(File::open(path).unwrap())).unwrap(),
-            ),
-            "bincode, Vec" => self.both(
-                |path| std::fs::write(path, bincode::serialize(value).unwrap()).unwrap(),
-                |path| bincode::deserialize::<T>(&std::fs::read(path).unwrap()).unwrap(),
-            ),
-            // Reading from a slice is serde_json's fastest way.
-            "serde_json" => self.both(
-                |path| buffered(path, &|writer| serde_json::to_writer(writer, value).unwrap()),
-                |path| serde_json::from_slice::<T>(&std::fs::read(path).unwrap()).unwrap(),
-            ),
+            "serde-hdf5" => self.ours(value, options.sync(false)),
+            "serde-hdf5, synced" => self.ours(value, options),
+            "serde-hdf5, sealed" => self.ours(value, options.sync(false).seal(true)),
+            "bincode, streamed" => self.bincode_streamed(value),
+            "bincode, Vec" => self.bincode_in_memory(value),
+            "postcard" => self.postcard(value),
+            "serde_json" => self.json(value),
             other => panic!("no peer is called {other}"),
         }
+    }
+
+    fn ours<T: Serialize + DeserializeOwned>(&self, value: &T, options: Options) -> Value {
+        let save = |path: &Path| options.to_file(path, value).unwrap();
+        let load = |path: &Path| options.from_file::<T>(path).unwrap();
+        self.both(save, load)
+    }
+
+    fn bincode_streamed<T: Serialize + DeserializeOwned>(&self, value: &T) -> Value {
+        let save = |path: &Path| {
+            write_buffered(path, |out| bincode::serialize_into(out, value).unwrap());
+        };
+        let load = |path: &Path| {
+            let reader = BufReader::new(File::open(path).unwrap());
+            bincode::deserialize_from::<_, T>(reader).unwrap()
+        };
+        self.both(save, load)
+    }
+
+    fn bincode_in_memory<T: Serialize + DeserializeOwned>(&self, value: &T) -> Value {
+        let save = |path: &Path| fs::write(path, bincode::serialize(value).unwrap()).unwrap();
+        let load = |path: &Path| bincode::deserialize::<T>(&fs::read(path).unwrap()).unwrap();
+        self.both(save, load)
+    }
+
+    fn postcard<T: Serialize + DeserializeOwned>(&self, value: &T) -> Value {
+        let save = |path: &Path| fs::write(path, postcard::to_stdvec(value).unwrap()).unwrap();
+        let load = |path: &Path| postcard::from_bytes::<T>(&fs::read(path).unwrap()).unwrap();
+        self.both(save, load)
+    }
+
+    fn json<T: Serialize + DeserializeOwned>(&self, value: &T) -> Value {
+        let save = |path: &Path| {
+            write_buffered(path, |out| serde_json::to_writer(out, value).unwrap());
+        };
+        // Reading from a slice is serde_json's fastest way.
+        let load = |path: &Path| serde_json::from_slice::<T>(&fs::read(path).unwrap()).unwrap();
+        self.both(save, load)
     }
 }

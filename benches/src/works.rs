@@ -1,16 +1,20 @@
 //! The values that are saved and loaded.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_hdf5::{Compression, ElementType, Layout, Matrix, Options, SparseVector, Tensor};
+use serde_hdf5::{Compression, ElementType, Layout, Matrix, Options, Tensor};
 use serde_json::Value;
 
-use crate::by_hand;
 use crate::measure::Run;
+use crate::{arrow, by_hand, floor, small};
 
 /// A square of this side is 256 MiB of `f32`.
 pub const SIDE: usize = 8192;
+
+const SPARSE_VECTORS: usize = 10_000;
 
 pub fn floats(len: usize) -> Vec<f32> {
     (0..len).map(|n| n as f32).collect()
@@ -27,40 +31,6 @@ struct Dense {
 #[serde_hdf5::object]
 impl Layer for Dense {}
 
-#[derive(Serialize, Deserialize)]
-struct Record {
-    id: u64,
-    feature: u32,
-    threshold: f64,
-    weight: f32,
-    child: Option<u32>,
-}
-
-fn records(len: u32) -> Vec<Record> {
-    (0..len)
-        .map(|n| Record {
-            id: n.into(),
-            feature: n % 64,
-            threshold: n.into(),
-            weight: 0.5,
-            child: (n % 3 > 0).then_some(n),
-        })
-        .collect()
-}
-
-#[derive(Serialize, Deserialize)]
-struct Node {
-    feature: u32,
-    threshold: f64,
-    left: Option<Box<Node>>,
-    right: Option<Box<Node>>,
-}
-
-fn tree(nodes: u32) -> Option<Box<Node>> {
-    let rest = nodes.checked_sub(1)?;
-    Some(Box::new(Node { feature: nodes, threshold: 0.5, left: tree(rest / 3), right: tree(rest - rest / 3) }))
-}
-
 #[derive(Default, Serialize, Deserialize)]
 #[rustfmt::skip]
 struct Config {
@@ -70,50 +40,92 @@ struct Config {
 }
 
 /// `scripts/bench` leaves the inputs that the Python peer shares beside the file.
-fn input(run: &Run<'_>, name: &str) -> std::path::PathBuf {
+fn input(run: &Run<'_>, name: &str) -> PathBuf {
     run.path.with_file_name(name)
 }
 
+fn big() -> Vec<f32> {
+    floats(SIDE * SIDE)
+}
+
+fn gpt2(run: &Run<'_>) -> BTreeMap<String, Tensor> {
+    by_hand::read_safetensors(&input(run, "gpt2.safetensors"), |view| {
+        Tensor::from_bytes(ElementType::F32, view.shape(), view.data()).unwrap()
+    })
+}
+
+fn normal(run: &Run<'_>) -> Vec<f32> {
+    let bytes = fs::read(input(run, "normal.f32")).unwrap();
+    bytemuck::pod_collect_to_vec::<u8, f32>(&bytes)
+}
+
+fn config() -> Config {
+    Config {
+        r: "adam".into(),
+        s: "adam".into(),
+        t: "adam".into(),
+        ..Config::default()
+    }
+}
+
 pub fn measure(work: &str, run: &Run<'_>) -> Value {
-    let (plain, big) = (Options::new(), || floats(SIDE * SIDE));
-    let sparse = || {
-        (0..20_000)
-            .map(|n| SparseVector::new(100_000, (0..50).map(|k| n + 999 * k).collect(), floats(50)).unwrap())
-            .collect::<Vec<_>>()
-    };
-    let ragged = |len: u32| (0..len).map(|n| (0..n % 20).collect()).collect::<Vec<Vec<u32>>>();
-    let gpt2 = || {
-        by_hand::read_safetensors(&input(run, "gpt2.safetensors"), |view| {
-            Tensor::from_bytes(ElementType::F32, view.shape(), view.data()).unwrap()
-        })
-    };
-    let normal = || bytemuck::pod_collect_to_vec::<u8, f32>(&std::fs::read(input(run, "normal.f32")).unwrap());
+    let plain = Options::new();
     match (work, run.peer) {
         ("vec", "plain file") => by_hand::plain(run, &big()),
         ("vec", "hdf5-metno") => by_hand::dense(run, &big()),
-        ("vec", "safetensors") => by_hand::safetensors(run, &BTreeMap::from([("value".into(), big().into())])),
+        ("vec", "safetensors") => {
+            let tensors = BTreeMap::from([("value".to_string(), Tensor::from(big()))]);
+            by_hand::safetensors(run, &tensors)
+        }
         ("vec", _) => run.serde(&big(), plain),
         ("matrix", _) => run.serde(&Matrix::new(SIDE, SIDE, big()).unwrap(), plain),
         ("tensor", _) => run.serde(&Tensor::new([SIDE, SIDE], big()).unwrap(), plain),
-        ("object", _) => run.serde(&(Box::new(Dense { weights: big() }) as Box<dyn Layer>), plain),
-        ("ndarray", _) => run.serde(&ndarray::Array2::from_shape_vec((SIDE, SIDE), big()).unwrap(), plain),
-        ("nalgebra", _) => run.serde(&nalgebra::DMatrix::from_vec(SIDE, SIDE, big()), plain),
-        ("gpt2", "safetensors") => by_hand::safetensors(run, &gpt2()),
-        ("gpt2", _) => run.serde(&gpt2(), plain),
-        ("records", _) => run.serde(&records(1_000_000), plain),
-        ("records x10", _) => run.serde(&records(10_000_000), plain),
-        ("ragged", _) => run.serde(&ragged(100_000), plain),
-        ("ragged x10", _) => run.serde(&ragged(1_000_000), plain),
-        ("tree", _) => run.serde(&tree(100_000), plain),
-        ("forest", _) => run.serde(&serde_hdf5_models::forest(100), plain),
-        ("sparse", "hdf5-metno") => by_hand::sparse(run, &sparse()),
-        ("sparse", _) => run.serde(&sparse(), plain),
-        ("packed", _) => run.serde(&sparse(), plain.layout("", Layout::Packed)),
-        ("gzip", _) => run.serde(&normal(), plain.compression(Compression::Gzip(4))),
-        ("zstd", _) => run.serde(&normal(), plain.compression(Compression::Zstd(3))),
-        ("config", _) => {
-            run.serde(&Config { r: "adam".into(), s: "adam".into(), t: "adam".into(), ..Config::default() }, plain)
+        ("object", _) => {
+            let layer: Box<dyn Layer> = Box::new(Dense { weights: big() });
+            run.serde(&layer, plain)
         }
+        ("ndarray", _) => {
+            let array = ndarray::Array2::from_shape_vec((SIDE, SIDE), big()).unwrap();
+            run.serde(&array, plain)
+        }
+        ("older ndarray", _) => {
+            let array = older_ndarray::Array2::from_shape_vec((SIDE, SIDE), big()).unwrap();
+            run.serde(&array, plain)
+        }
+        ("older ndarray of bytes", _) => {
+            let pixel = |(image, y, x)| (image + y + x) as u8;
+            run.serde(
+                &older_ndarray::Array3::from_shape_fn((1024, 256, 256), pixel),
+                plain,
+            )
+        }
+        ("nalgebra", _) => run.serde(&nalgebra::DMatrix::from_vec(SIDE, SIDE, big()), plain),
+        ("gpt2", "safetensors") => by_hand::safetensors(run, &gpt2(run)),
+        ("gpt2", _) => run.serde(&gpt2(run), plain),
+        ("records", "Arrow IPC") => arrow::records(run, &small::flat_records(1_000_000)),
+        ("records", _) => run.serde(&small::flat_records(1_000_000), plain),
+        ("records x10", _) => run.serde(&small::flat_records(10_000_000), plain),
+        ("mixed", "Arrow IPC") => arrow::records(run, &small::mixed_records(500_000)),
+        ("mixed", _) => run.serde(&small::mixed_records(500_000), plain),
+        ("nested", "Arrow IPC") => arrow::records(run, &small::nested_records(500_000)),
+        ("nested", _) => run.serde(&small::nested_records(500_000), plain),
+        ("ragged", _) => run.serde(&small::ragged_rows(1_000_000), plain),
+        ("trees", _) => run.serde(&small::enum_trees(50), plain),
+        ("trees as one table", _) => {
+            run.serde(&small::enum_trees(50), plain.layout("", Layout::Columns))
+        }
+        ("tree", _) => run.serde(&small::struct_tree(100_000), plain),
+        ("forest", _) => run.serde(&serde_hdf5_models::forest(100), plain),
+        ("sparse", "libhdf5 alone") => floor::datasets(run, SPARSE_VECTORS, small::SPARSE_ENTRIES),
+        ("sparse", "hdf5-metno") => by_hand::sparse(run, &small::sparse_vectors(SPARSE_VECTORS)),
+        ("sparse", _) => run.serde(&small::sparse_vectors(SPARSE_VECTORS), plain),
+        ("packed", _) => run.serde(
+            &small::sparse_vectors(SPARSE_VECTORS),
+            plain.layout("", Layout::Packed),
+        ),
+        ("gzip", _) => run.serde(&normal(run), plain.compression(Compression::Gzip(4))),
+        ("zstd", _) => run.serde(&normal(run), plain.compression(Compression::Zstd(3))),
+        ("config", _) => run.serde(&config(), plain),
         _ => panic!("no work is called {work}"),
     }
 }

@@ -3,42 +3,81 @@
 
 #![no_main]
 
+use std::fs;
+use std::path::Path;
+
 use serde_hdf5::recordio::{IndexReader, IndexWriter, Reader, Writer};
 use serde_hdf5::{Error, Result};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let folder = tempfile::tempdir().unwrap();
-    let (path, copy) = (folder.path().join("in"), folder.path().join("out"));
-    std::fs::write(&path, bytes).unwrap();
-    let placed = |error: Error| assert!(error.file() == Some(&path) && error.to_string().contains("offset"), "{error}");
-    let rewrite = |write: &dyn Fn(&mut Writer)| {
-        let mut writer = Writer::create(&copy).unwrap();
-        write(&mut writer);
-        writer.finish().unwrap();
-        std::fs::read(&copy).unwrap()
-    };
-
-    match Reader::open(&path).unwrap().raw().collect::<Result<Vec<_>>>() {
-        Ok(all) => assert_eq!(rewrite(&|to| all.iter().for_each(|one| _ = to.write_raw(one).unwrap())), bytes),
-        Err(error) => placed(error),
-    }
-    match Reader::open(&path).unwrap().images().collect::<Result<Vec<_>>>() {
-        Ok(all) => assert_eq!(rewrite(&|to| all.iter().for_each(|one| _ = to.write_image(one).unwrap())), bytes),
-        Err(error) => placed(error),
-    }
-    match IndexReader::open(&path).unwrap().collect::<Result<Vec<_>>>() {
-        Ok(entries) => {
-            let (mut writer, mut reader) = (IndexWriter::create(&copy).unwrap(), Reader::open(&path).unwrap());
-            for entry in &entries {
-                writer.write(&entry.key, entry.offset).unwrap();
-                reader.seek(entry.offset).and_then(|()| reader.read_image()).map_or_else(placed, drop);
-            }
-            writer.finish().unwrap();
-            assert_eq!(IndexReader::open(&copy).unwrap().collect::<Result<Vec<_>>>().unwrap(), entries);
-        }
-        Err(error) => placed(error),
-    }
-
-    rewrite(&|to| _ = to.write_raw(bytes).unwrap());
-    assert_eq!(Reader::open(&copy).unwrap().raw().collect::<Result<Vec<_>>>().unwrap(), [bytes]);
+    let path = folder.path().join("in");
+    let copy = folder.path().join("out");
+    fs::write(&path, bytes).unwrap();
+    check_as_raw_records(&path, &copy, bytes);
+    check_as_images(&path, &copy, bytes);
+    check_as_index(&path, &copy);
+    check_as_one_record(&copy, bytes);
 });
+
+fn assert_names_file_and_offset(error: &Error, path: &Path) {
+    assert_eq!(error.file(), Some(path), "{error}");
+    assert!(error.to_string().contains("offset"), "{error}");
+}
+
+fn check_as_raw_records(path: &Path, copy: &Path, bytes: &[u8]) {
+    let records: Result<Vec<_>> = Reader::open(path).unwrap().raw().collect();
+    let records = match records {
+        Ok(records) => records,
+        Err(error) => return assert_names_file_and_offset(&error, path),
+    };
+    let mut writer = Writer::create(copy).unwrap();
+    for record in &records {
+        writer.write_raw(record).unwrap();
+    }
+    writer.finish().unwrap();
+    assert_eq!(fs::read(copy).unwrap(), bytes);
+}
+
+fn check_as_images(path: &Path, copy: &Path, bytes: &[u8]) {
+    let images: Result<Vec<_>> = Reader::open(path).unwrap().images().collect();
+    let images = match images {
+        Ok(images) => images,
+        Err(error) => return assert_names_file_and_offset(&error, path),
+    };
+    let mut writer = Writer::create(copy).unwrap();
+    for image in &images {
+        writer.write_image(image).unwrap();
+    }
+    writer.finish().unwrap();
+    assert_eq!(fs::read(copy).unwrap(), bytes);
+}
+
+/// The same file also serves as the records that the index points into.
+fn check_as_index(path: &Path, copy: &Path) {
+    let entries: Result<Vec<_>> = IndexReader::open(path).unwrap().collect();
+    let entries = match entries {
+        Ok(entries) => entries,
+        Err(error) => return assert_names_file_and_offset(&error, path),
+    };
+    let mut writer = IndexWriter::create(copy).unwrap();
+    let mut reader = Reader::open(path).unwrap();
+    for entry in &entries {
+        writer.write(&entry.key, entry.offset).unwrap();
+        let image = reader.seek(entry.offset).and_then(|()| reader.read_image());
+        if let Err(error) = image {
+            assert_names_file_and_offset(&error, path);
+        }
+    }
+    writer.finish().unwrap();
+    let copied: Result<Vec<_>> = IndexReader::open(copy).unwrap().collect();
+    assert_eq!(copied.unwrap(), entries);
+}
+
+fn check_as_one_record(copy: &Path, bytes: &[u8]) {
+    let mut writer = Writer::create(copy).unwrap();
+    writer.write_raw(bytes).unwrap();
+    writer.finish().unwrap();
+    let records: Result<Vec<_>> = Reader::open(copy).unwrap().raw().collect();
+    assert_eq!(records.unwrap(), [bytes]);
+}

@@ -1,208 +1,268 @@
-//! Changing a file: putting, removing and appending values.
+//! Opening a file for changes, putting and removing values, and closing it.
 
+use std::collections::BTreeMap;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
-use std::rc::Rc;
 
 use serde::Serialize;
 
-use super::Archive;
+use super::editing::Editing;
 use super::target::Target;
-use crate::error::{Result, bail, error};
-use crate::file::{Staged, seal};
-use crate::format::names::{self, Beside};
-use crate::h5::{File, Kind, Mode, Object};
-use crate::node::At;
-use crate::options::{Layout, Options};
-use crate::ser::Serializer;
+use super::{Access, Archive};
+use crate::base::error::{Error, Result, bail, error};
+use crate::format::names;
+use crate::node::Waypoint;
+use crate::options::Options;
+use crate::parse;
 
-/// How much of [`Archive::extend`]'s rows is held before it is written.
-const BATCH_BYTES: usize = 4 << 20;
-
-pub(super) struct Editing {
-    sealed: bool,
-    /// The copy that is being edited, if the original is to be replaced only at the end.
-    copy: Option<Staged>,
+/// What a change does if the groups on its path are missing.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum MissingGroups {
+    Create,
+    Fail,
 }
 
 impl Options {
     /// [`Archive::create`] with these settings.
     pub fn create(&self, path: impl AsRef<Path>) -> Result<Archive> {
-        self.to_file(&path, &std::collections::BTreeMap::<String, ()>::new())?;
+        self.to_file(&path, &BTreeMap::<String, ()>::new())?;
         self.edit(path)
     }
 
     /// [`Archive::edit`] with these settings.
     pub fn edit(&self, path: impl AsRef<Path>) -> Result<Archive> {
-        self.start_editing(path.as_ref(), false).map_err(|error| error.in_file(path.as_ref()))
+        let path = path.as_ref();
+        Editing::in_place(path, self)
+            .and_then(|editing| self.archive_for(editing, path))
+            .map_err(|error| error.in_file(path))
     }
 
     /// [`Archive::edit_copy`] with these settings.
     pub fn edit_copy(&self, path: impl AsRef<Path>) -> Result<Archive> {
-        self.start_editing(path.as_ref(), true).map_err(|error| error.in_file(path.as_ref()))
+        let path = path.as_ref();
+        Editing::on_copy(path, self)
+            .and_then(|editing| self.archive_for(editing, path))
+            .map_err(|error| error.in_file(path))
     }
 
-    fn start_editing(&self, path: &Path, through_copy: bool) -> Result<Archive> {
-        let copy = through_copy.then(|| Staged::beside(path)).transpose()?;
-        if let Some(copy) = &copy {
-            std::io::copy(&mut std::fs::File::open(path)?, &mut copy.create()?)?;
-        }
-        let (file, sealed) = self.open_checked(copy.as_ref().map_or(path, Staged::path), Mode::Edit, &self.access())?;
-        // Its matrices are transposed, and its reader takes no attributes.
+    fn archive_for(&self, editing: Editing, path: &Path) -> Result<Archive> {
+        // Shogun stores its matrices transposed, and its reader takes no attributes.
         #[cfg(feature = "shogun")]
-        if crate::node::text_attribute(&file.root(&self.access())?, names::FILETYPE)?.as_deref()
-            == Some(crate::interop::shogun::FILETYPE)
-        {
-            bail!(Unsupported, "a Shogun file is not edited; load it as a `Value` and write it with `shogun::to_file`");
+        if crate::front::is_shogun(&editing.file()?.parsed()?.root(&self.operation())?)? {
+            bail!(
+                Unsupported,
+                "a Shogun file is not edited; load it as a `Value` and write it with `shogun::to_file`"
+            );
         }
-        Archive::new(file, path, self, Some(Editing { sealed, copy }))
+        Archive::new(Access::Editing(Box::new(editing)), Some(path), self)
     }
 }
 
 impl Archive {
     /// Replaces any file at `path` with an empty one, and opens that as [`Archive::edit`] does.
+    ///
+    /// # Errors
+    /// It fails if the file cannot be written, or if the one that is there has a writer.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         Options::new().create(path)
     }
 
-    /// Opens a file to change it in place. A kill in the middle of a change can damage the file.
+    /// Opens a file to change it in place.
+    ///
+    /// ```
+    /// # use serde_hdf5::Archive;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("run.h5");
+    /// # Archive::create(&path)?.close()?;
+    /// let mut archive = Archive::edit(&path)?;
+    /// archive.put("config/rate", &0.01)?;
+    /// archive.close()?;
+    /// # Ok::<(), serde_hdf5::Error>(())
+    /// ```
+    ///
+    /// Each change happens wholly or not at all, also if the process is killed or the disk is full.
+    /// Others can read the file meanwhile. For a power cut, see [`Archive::sync`].
+    ///
+    /// # Errors
+    /// It fails as [`Archive::open`] does, if the file has a writer already, and for a Shogun file.
     pub fn edit(path: impl AsRef<Path>) -> Result<Self> {
         Options::new().edit(path)
     }
 
-    /// Opens a copy of a file, which [`Archive::close`] puts in its place. Nothing can be lost;
-    /// dropping the archive discards the changes.
+    /// Opens a copy of a file, which [`Archive::close`] puts in the file's place.
+    ///
+    /// Readers see none of the changes until then, and all of them after. Dropping the archive
+    /// discards them. The original can have no other writer meanwhile.
+    ///
+    /// # Errors
+    /// It fails as [`Archive::edit`] does, and if the copy cannot be written.
     pub fn edit_copy(path: impl AsRef<Path>) -> Result<Self> {
         Options::new().edit_copy(path)
     }
 
-    /// Runs one change at a path, making the groups that lead to it if `make` says so.
-    fn change(&mut self, path: &str, make: bool, change: impl FnOnce(&Target, &Options) -> Result<()>) -> Result<()> {
-        let run = || {
-            if self.editing.is_none() {
-                bail!(Invalid, "the file is open for reading; `Archive::edit` opens one for changes");
-            }
-            let mut made = None;
-            let result = self.target(path, make, &mut made).and_then(|target| change(&target, &self.options));
-            if let (Err(_), Some((group, name))) = (&result, made) {
-                // The first error is the one to report.
-                let _ = group.remove_link(&name);
-            }
-            result.and(self.file()?.flush())
-        };
-        run().map_err(|error| error.within(path).in_file(&self.path))
-    }
-
-    fn target(&self, path: &str, make: bool, made: &mut Option<(Rc<Object>, String)>) -> Result<Target> {
-        let mut names = names::segments(path);
-        let last = names
-            .next_back()
-            .ok_or_else(|| error!(Invalid, "the root cannot be changed as a whole; `to_file` replaces it"))?;
-        let mut parent = self.root()?.0.resolve()?;
-        for name in names {
-            parent = match parent.member(&name)? {
-                Some(member) => member.resolve()?,
-                None if make => {
-                    let target = Target::in_group(&parent, &name)?;
-                    let group = target.group.create_group(&target.name)?;
-                    made.get_or_insert((target.group.clone(), target.name.clone()));
-
-                    At::new(crate::node::Source::new(target.ours).value(group)?, 0)
-                }
-                None => bail!(NotFound, "there is no member `{name}`"),
-            };
-        }
-        Target::in_group(&parent, &last)
-    }
-
-    /// Stores a value at `path`, in place of any that is there. If that fails, the old one stays.
+    /// Stores a value at `path`, in place of any that is there. Missing groups are created.
+    ///
+    /// # Errors
+    /// It fails if the value cannot be saved, or if `path` is a part of something that can only be
+    /// replaced as a whole, such as an array. The file then stays as it was.
     pub fn put<T: ?Sized + Serialize>(&mut self, path: &str, value: &T) -> Result<()> {
-        self.change(path, true, |target, options| {
-            // A scalar that was a dataset stays one.
-            let was_scalar = |object: Object| {
-                Ok::<_, crate::Error>(
-                    object.kind() == Kind::Dataset && crate::h5::Dataset::new(object, None)?.extent.shape.is_empty(),
-                )
-            };
-            let as_dataset = target
-                .group
-                .follow_if_linked(&target.name)
-                .ok()
-                .flatten()
-                .is_some_and(|old| was_scalar(old).unwrap_or(false));
-            let options = if as_dataset { options.clone().layout(path, Layout::Dataset) } else { options.clone() };
-            target.replace(&Serializer::of(value, Some(target.group.share()?), &options)?, path.trim_end_matches('/'))
+        self.change(path, |archive, options| {
+            let target = archive.target(path, MissingGroups::Create)?;
+            let version = target.put(value, path, options)?;
+            archive.raise_format_version(path, version)
         })
     }
 
-    /// Removes the value at `path`. Of a sequence, only the last element can go.
+    /// Removes the value at `path`.
     ///
-    /// HDF5 does not use the freed space after the file is closed; [`repack`](crate::repack) does.
+    /// HDF5 does not use the freed space once the file is closed. [`repack`](crate::repack()) gives it
+    /// back.
+    ///
+    /// # Errors
+    /// It fails if there is no such value. Of a sequence, only the last element can be removed.
     pub fn remove(&mut self, path: &str) -> Result<()> {
-        self.change(path, false, |target, _| {
-            if !target.exists()? {
-                bail!(NotFound, "there is no such member");
-            }
-            if target.has_successor {
-                bail!(Unsupported, "only the last element of a sequence can be removed");
-            }
-            [&target.name, &Beside::Description.of(&target.name)]
-                .into_iter()
-                .try_for_each(|name| target.group.remove_attribute(name))?;
-            target.remove_links()
+        self.change(path, |archive, _| {
+            archive.target(path, MissingGroups::Fail)?.remove()
         })
     }
 
-    /// Adds one frame or record to the sequence at `path`, which is created if it is missing or empty.
+    /// Waits until all changes so far are on the disk. No later power cut can take them.
     ///
-    /// If that fails, the sequence stays as it was.
-    pub fn append<T: ?Sized + Serialize>(&mut self, path: &str, row: &T) -> Result<()> {
-        self.extend(path, [row])
+    /// A power cut can lose the changes since the last sync, or since the file was opened. It does
+    /// not damage the file. With [`Options::sync`] turned off, that holds only from this call on.
+    ///
+    /// # Errors
+    /// It fails if the file cannot be written, or is open only for reading.
+    pub fn sync(&mut self) -> Result<()> {
+        let synced = self.editing().and_then(|editing| editing.sync());
+        synced.map_err(|error| self.locate(error))
     }
 
-    /// Appends many rows, much faster than one by one and in constant memory.
-    ///
-    /// They are written in batches of a few megabytes; if one fails, the earlier ones stay.
-    pub fn extend<T: Serialize>(&mut self, path: &str, rows: impl IntoIterator<Item = T>) -> Result<()> {
-        let mut rows = rows.into_iter().peekable();
-        while rows.peek().is_some() {
-            let is_empty = self.entry(path).is_ok_and(|entry| entry.is_fixed_and_empty());
-            self.change(path, true, |target, options| {
-                let mut batch = Serializer::start(None, options)?;
-                while let Some(row) = rows.next_if(|_| batch.bytes() < BATCH_BYTES) {
-                    batch.add(&row)?;
-                }
-                target.append(&batch, is_empty, options)
-            })?;
-        }
-        Ok(())
-    }
-
-    /// Finishes the edits: closes, seals again and syncs the file, and puts a copy in its place.
+    /// Finishes the edits. The file is closed, sealed again if it was sealed, and synced. A copy is
+    /// put in the place of its original.
     ///
     /// Dropping an archive that is edited in place does the same, but cannot report an error.
+    ///
+    /// # Errors
+    /// It fails if the file cannot be written.
     pub fn close(mut self) -> Result<()> {
-        self.finish().map_err(|error| error.in_file(&self.path))
+        self.finish().map_err(|error| self.locate(error))
+    }
+
+    /// Runs one change at `path`. If it fails or panics, all that it has done is taken back.
+    pub(super) fn change(
+        &mut self,
+        path: &str,
+        change: impl FnOnce(&Self, &Options) -> Result<()>,
+    ) -> Result<()> {
+        let result = self.commit_or_roll_back(path, change);
+        result.map_err(|error| self.locate(error.within(path)))
+    }
+
+    fn commit_or_roll_back(
+        &mut self,
+        path: &str,
+        change: impl FnOnce(&Self, &Options) -> Result<()>,
+    ) -> Result<()> {
+        self.editing()?;
+        self.options.check_compression()?;
+        // A load of the whole file passes through the groups on the path.
+        let options = self.options.below(names::segments(path).count())?;
+        self.editing_mut()?.begin()?;
+
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+            let before = self.file()?;
+            let _retire = RetireOnDrop(&before);
+            change(self, &options)?;
+            self.editing_mut()?.commit(&options)
+        }));
+        let editing = self.editing_mut()?;
+        let outcome = outcome.map(|result| result.map_err(|error| editing.cause_of(error)));
+        if !matches!(outcome, Ok(Ok(()))) {
+            // The error that has led here is the one to report. The next change tries this again.
+            let _ = editing.roll_back();
+        }
+        outcome.unwrap_or_else(|cause| panic::resume_unwind(cause))
+    }
+
+    /// Finds the member at `path`.
+    fn target(&self, path: &str, missing: MissingGroups) -> Result<Target> {
+        let file = self.editing()?.file()?;
+        let mut names = names::segments(path);
+        let Some(last_name) = names.next_back() else {
+            bail!(
+                Invalid,
+                "the root cannot be changed as a whole; `to_file` replaces it"
+            );
+        };
+        let mut parent = Waypoint::root(self.root()?);
+        for name in names {
+            if let Some(member) = parent.member(&name)? {
+                parent = member;
+                continue;
+            }
+            if missing == MissingGroups::Fail {
+                bail!(NotFound, "there is no member `{name}`");
+            }
+            let target = Target::in_group(file, &parent, &name)?;
+            parent = Waypoint::created(target.create_group()?, target.is_ours())?;
+        }
+        Target::in_group(file, &parent, &last_name)
+    }
+
+    /// The same for a sequence, which may also be the whole file.
+    pub(super) fn sequence_target(&self, path: &str, missing: MissingGroups) -> Result<Target> {
+        if names::segments(path).next().is_none()
+            && let Some(target) = Target::whole_file(self.editing()?.file()?, &self.root()?)?
+        {
+            return Ok(target);
+        }
+        self.target(path, missing)
+    }
+
+    pub(super) fn editing(&self) -> Result<&Editing> {
+        match &self.access {
+            Access::Editing(editing) => Ok(editing),
+            _ => Err(only_for_reading()),
+        }
+    }
+
+    fn editing_mut(&mut self) -> Result<&mut Editing> {
+        match &mut self.access {
+            Access::Editing(editing) => Ok(editing),
+            _ => Err(only_for_reading()),
+        }
     }
 
     fn finish(&mut self) -> Result<()> {
-        let (Some(file), Some(editing)) = (self.file.take(), self.editing.take()) else { return Ok(()) };
-        let raw = File::close(file)?.expect("it is on disk");
-        if editing.sealed {
-            seal::write(&raw, &self.options.access())?;
-        }
-        match editing.copy {
-            Some(copy) => copy.commit(&raw, self.options.sync),
-            None if self.options.sync => Ok(raw.sync_all()?),
-            None => Ok(()),
+        match std::mem::replace(&mut self.access, Access::Closed) {
+            Access::Editing(editing) => editing.finish(&self.options),
+            _ => Ok(()),
         }
     }
 }
 
 impl Drop for Archive {
     fn drop(&mut self) {
-        if self.editing.as_ref().is_some_and(|editing| editing.copy.is_none()) {
-            // `close` is there for those who want to know.
+        if self.editing().is_ok_and(|editing| !editing.is_on_copy()) {
+            // `close` is there for those who want to know of an error.
             let _ = self.finish();
         }
     }
+}
+
+/// Ends the use of a file as it was parsed before a change.
+struct RetireOnDrop<'a>(&'a parse::File);
+
+impl Drop for RetireOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.retire();
+    }
+}
+
+fn only_for_reading() -> Error {
+    error!(
+        Invalid,
+        "the file is open for reading; `Archive::edit` opens one for changes"
+    )
 }

@@ -1,23 +1,44 @@
 //! An open file: parts of it, boxes of its arrays, edits and appends.
 
+#[cfg(saving)]
 mod edit;
+#[cfg(saving)]
+mod editing;
 mod entry;
+#[cfg(saving)]
+mod filetype;
+#[cfg(saving)]
+mod log;
+#[cfg(saving)]
+mod mapped;
+#[cfg(saving)]
+mod pattern;
+#[cfg(saving)]
+mod regrow;
 mod slices;
+#[cfg(saving)]
 mod target;
+#[cfg(saving)]
+mod unlink;
 
 pub use entry::{Entry, EntryKind, Storage};
-pub use slices::Mapped;
+#[cfg(saving)]
+pub use mapped::Mapped;
+pub(crate) use slices::read_region;
 
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use self::edit::Editing;
-use crate::error::{Result, error};
-use crate::h5::{File, Mode};
-use crate::node::At;
+#[cfg(saving)]
+use self::editing::Editing;
+use crate::base::error::{Error, Result, bail};
+use crate::base::source::Stream;
+use crate::node::Shortcut;
 use crate::options::Options;
+use crate::parse::{File, Object};
 
 /// An open HDF5 file, ours or anyone's, of which only the parts asked for are read.
 ///
@@ -42,36 +63,135 @@ use crate::options::Options;
 /// # Ok::<(), serde_hdf5::Error>(())
 /// ```
 pub struct Archive {
-    /// `None` once it is closed.
-    file: Option<Arc<File>>,
-    path: PathBuf,
+    access: Access,
+    /// What errors call the file. It is `None` for a reader's.
+    path: Option<PathBuf>,
     options: Options,
-    editing: Option<Editing>,
+}
+
+enum Access {
+    Reading(Arc<File>),
+    #[cfg(saving)]
+    Editing(Box<Editing>),
+    Closed,
 }
 
 impl Options {
     /// [`Archive::open`] with these settings.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Archive> {
         let path = path.as_ref();
-        let (file, _) = self.open_checked(path, Mode::Read, &self.access()).map_err(|error| error.in_file(path))?;
-        Archive::new(file, path, self, None)
+        let opened = self
+            .open_for_reading(path)
+            .map_err(|error| error.in_file(path))?;
+        Archive::reading(opened.file, Some(path), self)
+    }
+
+    /// [`Archive::from_reader`] with these settings.
+    pub fn open_reader(&self, reader: impl Read + Seek + Send + 'static) -> Result<Archive> {
+        let file = self.open_nameless(Arc::new(Stream::new(reader)?))?;
+        Archive::reading(file, None, self)
     }
 }
 
 impl Archive {
     /// Opens a file for reading. A seal is checked now, which reads the whole file once.
+    ///
+    /// The archive shows the file as it is now, whatever a writer does to it later, until
+    /// [`Archive::refresh`].
+    ///
+    /// # Errors
+    /// It fails if the file cannot be opened, if its seal is broken, or if its format is newer than
+    /// this library.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Options::new().open(path)
     }
 
-    fn new(file: Arc<File>, path: &Path, options: &Options, editing: Option<Editing>) -> Result<Self> {
-        let archive = Self { file: Some(file), path: path.into(), options: options.clone(), editing };
+    /// Opens a file for reading through anything that can read and seek.
+    ///
+    /// ```
+    /// # use std::collections::BTreeMap;
+    /// use std::io::Cursor;
+    ///
+    /// let bytes = serde_hdf5::to_vec(&BTreeMap::from([("bias", [0.5]), ("scale", [2.0])]))?;
+    /// let archive = serde_hdf5::Archive::from_reader(Cursor::new(bytes))?;
+    /// assert_eq!(archive.get::<Vec<f64>>("scale")?, [2.0]);
+    /// # Ok::<(), serde_hdf5::Error>(())
+    /// ```
+    ///
+    /// Getting one value reads the way to it in pieces of 64 KiB, and then its own bytes. A seal is
+    /// checked now, which reads the whole file once, unless [`Options::seal`] turns that off.
+    ///
+    /// # Errors
+    /// It fails as [`Archive::open`] does, and if the reader does.
+    pub fn from_reader(reader: impl Read + Seek + Send + 'static) -> Result<Self> {
+        Options::new().open_reader(reader)
+    }
+
+    pub(crate) fn reading(file: Arc<File>, path: Option<&Path>, options: &Options) -> Result<Self> {
+        Self::new(Access::Reading(file), path, options)
+    }
+
+    fn new(access: Access, path: Option<&Path>, options: &Options) -> Result<Self> {
+        let archive = Self {
+            access,
+            path: path.map(Path::to_owned),
+            options: options.clone(),
+        };
         // A file of a newer format is refused now, and not at the first read.
-        archive.root().map(drop).map_err(|error| error.in_file(path))?;
+        let check = || Shortcut::from_root(archive.root()?).check_version();
+        check().map_err(|error| archive.locate(error))?;
         Ok(archive)
     }
 
-    /// Loads the value at `path`; `""` is the whole file.
+    /// Catches up with what has been written since the file was opened or last refreshed. If a save
+    /// has replaced the file, the archive now shows the new one.
+    ///
+    /// ```
+    /// # use serde_hdf5::Archive;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("run.h5");
+    /// let mut writer = Archive::create(&path)?;
+    /// writer.append("loss", &0.9)?;
+    ///
+    /// let mut reader = Archive::open(&path)?;
+    /// writer.append("loss", &0.4)?;
+    /// assert_eq!(reader.get::<Vec<f64>>("loss")?, [0.9]);
+    /// reader.refresh()?;
+    /// assert_eq!(reader.get::<Vec<f64>>("loss")?, [0.9, 0.4]);
+    /// # Ok::<(), serde_hdf5::Error>(())
+    /// ```
+    ///
+    /// An archive that is open for changes is always up to date.
+    ///
+    /// # Errors
+    /// It fails as [`Archive::open`] does, and the archive then stays as it was. It also fails for one
+    /// that was made from a reader or a URL, which has no file to open again.
+    pub fn refresh(&mut self) -> Result<()> {
+        let Access::Reading(earlier) = &self.access else {
+            return Ok(());
+        };
+        let Some(path) = earlier.path() else {
+            bail!(
+                Unsupported,
+                "an archive that was made from a reader or a URL cannot be refreshed; make a new one"
+            );
+        };
+        let opened = self.options.open_again(path, Some(earlier));
+        let opened = opened.map_err(|error| self.locate(error))?;
+        *self = Self::reading(opened.file, self.path.as_deref(), &self.options)?;
+        Ok(())
+    }
+
+    /// The size of the file in bytes. It is public for the program alone.
+    #[doc(hidden)]
+    pub fn __file_size(&self) -> Result<u64> {
+        Ok(self.file()?.size())
+    }
+
+    /// Loads the value at `path`. The empty path is the whole file.
+    ///
+    /// # Errors
+    /// It fails if there is no such value, or as [`from_file`](crate::from_file) does.
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         self.entry(path)?.get()
     }
@@ -79,30 +199,51 @@ impl Archive {
     /// The value at `path`, to describe, walk or read in parts.
     ///
     /// Everything reached from one entry counts as one load toward [`Options::max_objects`].
+    ///
+    /// # Errors
+    /// It fails if there is no such value.
     pub fn entry(&self, path: &str) -> Result<Entry<'_>> {
-        Entry::root(self)?.entry(path)
+        Entry::at(self, path)
     }
 
     /// The fields, entries or elements of the value at `path`.
+    ///
+    /// # Errors
+    /// It fails if there is no such value, or if one of its members cannot be opened.
     pub fn members(&self, path: &str) -> Result<Vec<Entry<'_>>> {
         self.entry(path)?.members()?.collect()
     }
 
-    fn file(&self) -> Result<&Arc<File>> {
-        self.file.as_ref().ok_or_else(|| error!(Invalid, "the file is closed"))
+    /// The file as it is now.
+    fn file(&self) -> Result<Arc<File>> {
+        match &self.access {
+            Access::Reading(file) => Ok(file.clone()),
+            #[cfg(saving)]
+            Access::Editing(editing) => editing.file()?.parsed(),
+            Access::Closed => bail!(Invalid, "the file is closed"),
+        }
     }
 
-    fn root(&self) -> Result<(At, Arc<crate::h5::Access>)> {
-        let access = self.options.access();
-        Ok((At::new(self.options.root_node(self.file()?.root(&access)?)?, 0), access))
+    /// The root group, with fresh limits for what is read through it.
+    fn root(&self) -> Result<Object> {
+        self.file()?.root(&self.options.operation())
+    }
+
+    fn is_editable(&self) -> bool {
+        !matches!(self.access, Access::Reading(_) | Access::Closed)
+    }
+
+    /// Names the file in an error.
+    pub(crate) fn locate(&self, error: Error) -> Error {
+        error.in_any_file(self.path.as_deref())
     }
 }
 
 impl std::fmt::Debug for Archive {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Archive")
-            .field("path", &self.path)
-            .field("editable", &self.editing.is_some())
+            .field("path", &self.path.as_deref().unwrap_or(Path::new("")))
+            .field("editable", &self.is_editable())
             .finish_non_exhaustive()
     }
 }

@@ -1,149 +1,196 @@
-//! Boxes of an array, and an array mapped into memory.
+//! Boxes of an array.
 
-use std::marker::PhantomData;
+use bytemuck::cast_slice_mut;
 
 use super::Entry;
 use crate::array::Tensor;
 use crate::array::words::Words;
-use crate::element::{Element, ElementType, check_in_place};
-use crate::error::{Error, Result, bail};
-use crate::h5::{Region, memory, raw};
-use crate::node::{Dense, Numbers};
+use crate::base::element::{Element, ElementType, check_in_place, convert};
+use crate::base::error::{Result, bail};
+use crate::base::memory;
+use crate::base::region::Region;
+use crate::node::{Bare, NumberArray};
+use crate::parse::Dataset;
 
-/// Reads a box of an array as elements of type `to`.
-fn read(dense: &Dense, numbers: &Numbers, region: &Region, to: ElementType, mut target: &mut [u8]) -> Result<()> {
-    let whole = numbers
-        .dataset()
-        .filter(|dataset| dataset.is_plain() && dense.start == 0 && dataset.extent.shape == dense.shape);
-    let Some(dataset) = whole else {
-        return region.runs(&dense.shape).try_for_each(|run| {
-            let part = target.split_off_mut(..run.len() * to.size()).expect("the runs cover the box");
-            numbers.read(dense.start + run.start..dense.start + run.end, to, part)
-        });
-    };
-    if numbers.ty == to {
-        dataset.read_region(region, target)?;
-        return check_in_place(to, to, target).map_err(|(_, error)| error);
-    }
-    let mut stored = memory::zeroed(region.len() * numbers.ty.size())?;
-    dataset.read_region(region, &mut stored)?;
-    crate::element::convert(numbers.ty, &stored, to, target).map_err(|(_, error)| error)
-}
+const NUMBERS: &str = "an array of numbers";
+
+/// A way to read a box of an array as elements of some type.
+type ReadBox = fn(&NumberArray, &Region, ElementType, &mut [u8]) -> Result<()>;
 
 impl Entry<'_> {
-    /// Runs `read` on the array's numbers, once the box is known to lie inside it.
-    fn with_box<T>(&self, region: &Region, read: impl FnOnce(&Dense, &Numbers) -> Result<T>) -> Result<T> {
-        self.read(|| {
-            let bare = self.content.clone().bare()?;
-            let dense = bare
-                .dense()?
-                .filter(|dense| dense.numbers().is_some())
-                .ok_or_else(|| bare.mismatch("an array of numbers"))?;
-            let numbers = dense.numbers().expect("just checked");
-            region.check(&dense.shape).and_then(|()| numbers.afford(region.len()))?;
-            read(&dense, numbers)
-        })
-    }
-
-    /// Reads a box of an array in row-major order, converted to `T` as on load.
+    /// Reads a box of an array in row-major order, converted to `T` as on a load.
+    ///
+    /// ```
+    /// use serde_hdf5::{Archive, Region};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("image.h5");
+    ///
+    /// serde_hdf5::to_file(&path, &[[1u8, 2, 3], [4, 5, 6]])?;
+    /// let archive = Archive::open(&path)?;
+    /// let right_side = Region::new([0, 1], [2, 2]);
+    /// assert_eq!(archive.entry("")?.slice::<u32>(&right_side)?, [2, 3, 5, 6]);
+    /// # Ok::<(), serde_hdf5::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if the entry is no array of numbers, if the box does not lie inside it or passes
+    /// the limit on bytes, or if `T` cannot hold one of its numbers.
     pub fn slice<T: Element>(&self, region: &Region) -> Result<Vec<T>> {
-        self.with_box(region, |dense, numbers| {
-            let mut elements = memory::zeroed::<T::Raw>(region.len())?;
-            read(dense, numbers, region, T::TYPE, bytemuck::cast_slice_mut(&mut elements))?;
-            Ok(elements.into_iter().map(T::from_raw).collect())
-        })
+        self.read(|| read_region(&self.stored()?, |_| Ok(region.clone())))
     }
 
-    /// The same into a buffer, which must have exactly as many elements as the box.
+    /// Does the same into a buffer, which must have exactly as many elements as the box.
+    ///
+    /// # Errors
+    /// It fails as [`Entry::slice`] does, or if the buffer has another length.
     pub fn slice_into<T: Element>(&self, region: &Region, buffer: &mut [T]) -> Result<()> {
-        let len = buffer.len();
-        self.with_box(region, |_, _| {
-            if region.len() == len {
-                Ok(())
-            } else {
+        self.read(|| {
+            let array = self.array_around(region)?;
+            if buffer.len() != region.len() {
                 bail!(
                     Invalid,
-                    "the buffer has {len} elements, and a box of shape {:?} has {}",
+                    "the buffer has {} elements, and a box of shape {:?} has {}",
+                    buffer.len(),
                     region.shape,
                     region.len()
-                )
+                );
             }
-        })?;
-        match T::as_raw_mut(buffer) {
-            Some(raw) => self.with_box(region, |dense, numbers| {
-                read(dense, numbers, region, T::TYPE, bytemuck::cast_slice_mut(raw))
-            }),
-            None => self.slice(region).map(|elements| buffer.copy_from_slice(&elements)),
-        }
+            if let Some(raw) = T::as_raw_mut(buffer) {
+                return read_box(&array, region, T::TYPE, cast_slice_mut(raw));
+            }
+            // Bytes from the file must be checked before they may be called `bool`.
+            buffer.copy_from_slice(&read_vec(&array, region)?);
+            Ok(())
+        })
     }
 
     /// Reads a box of an array in its stored type.
+    ///
+    /// # Errors
+    /// It fails if the entry is no array of numbers, or if the box does not lie inside it or passes
+    /// the limit on bytes.
     pub fn slice_tensor(&self, region: &Region) -> Result<Tensor> {
-        self.with_box(region, |dense, numbers| {
-            let mut words = Words::zeroed(numbers.ty, region.len())?;
-            read(dense, numbers, region, numbers.ty, words.bytes_mut())?;
-            Tensor::from_words(numbers.ty, region.shape.clone(), words)
+        self.read_tensor(region, read_box)
+    }
+
+    fn read_tensor(&self, region: &Region, read: ReadBox) -> Result<Tensor> {
+        self.read(|| {
+            let array = self.array_around(region)?;
+            let ty = array.numbers().ty;
+            let mut words = Words::zeroed(ty, region.len())?;
+            read(&array, region, ty, words.bytes_mut())?;
+            Tensor::from_words(ty, region.shape.clone(), words)
         })
     }
 
     /// An array in row-major order, as consecutive boxes of at most `max_len` elements each.
+    ///
+    /// # Errors
+    /// It fails if the entry is no array. A box can fail as in [`Entry::slice_tensor`].
     pub fn blocks(&self, max_len: usize) -> Result<impl Iterator<Item = Result<Tensor>>> {
-        let shape = self.dense().map(|dense| dense.shape).ok_or_else(|| self.content.mismatch("an array of numbers"));
-        let (shape, step) = (self.located(shape)?, max_len.max(1));
+        let shape = match self.array() {
+            Some(array) => array.shape,
+            None => self.located(self.stored().and_then(|value| Err(value.mismatch(NUMBERS))))?,
+        };
         let len: usize = shape.iter().product();
-        let regions = (0..len)
-            .step_by(step)
-            .flat_map(move |start| Region::covering(&shape, start..len.min(start.saturating_add(step))));
-        Ok(regions.map(|region| self.slice_tensor(&region)))
+        let block_len = max_len.max(1);
+        let regions = (0..len).step_by(block_len).flat_map(move |start| {
+            let end = len.min(start.saturating_add(block_len));
+            Region::covering(&shape, start..end)
+        });
+        // Each box is one run. Read so, it shares a page with the next if they have chunks in common.
+        Ok(regions.map(|region| self.read_tensor(&region, read_runs)))
     }
 
-    /// Maps an uncompressed array of `T` into memory, in a time that does not depend on its size.
-    ///
-    /// Our arrays of 4 KiB or more are aligned for this. `bool` cannot be mapped.
-    ///
-    /// # Safety
-    /// While the map lives, nothing may write to the file or shorten it: no edit in place, by this
-    /// process or another. Replacing the file, as [`to_file`](crate::to_file) does, is safe.
-    pub unsafe fn map<T: Element + bytemuck::Pod>(&self) -> Result<Mapped<T>> {
-        self.read(|| {
-            let dense = self.dense().ok_or_else(|| self.content.mismatch("an array of numbers"))?;
-            let numbers = dense
-                .numbers()
-                .filter(|numbers| numbers.ty == T::TYPE)
-                .ok_or_else(|| self.content.mismatch(format_args!("an array of {}", T::TYPE)))?;
-            if dense.range().is_empty() {
-                return Ok(Mapped { map: None, element: PhantomData });
-            }
-            let Some((file, offset)) =
-                numbers.dataset().filter(|dataset| dataset.is_plain()).and_then(|dataset| dataset.location())
-            else {
-                bail!(Unsupported, "only a contiguous little-endian array in a file opened for reading can be mapped");
-            };
-            let offset = offset.saturating_add((dense.start * size_of::<T>()) as u64);
-            if !offset.is_multiple_of(align_of::<T>() as u64) {
-                return Err(Error::new(
-                    crate::ErrorKind::Unsupported,
-                    format_args!("the array is at offset {offset}, which is not aligned for {}", T::TYPE),
-                ));
-            }
-            // SAFETY: passed on to the caller.
-            let map = unsafe { raw::map(file, offset, dense.range().len() * size_of::<T>()) }?;
-            Ok(Mapped { map: Some(map), element: PhantomData })
-        })
+    /// The entry's array, if it is stored as one of exactly this type.
+    pub(super) fn array_of(&self, ty: ElementType) -> Result<NumberArray> {
+        let Some(array) = self.array() else {
+            return Err(self.stored()?.mismatch(NUMBERS));
+        };
+        match array.stored_numbers() {
+            Some(array) if array.numbers().ty == array.numbers().target_type(ty) => Ok(array),
+            _ => Err(self.stored()?.mismatch(format_args!("an array of {ty}"))),
+        }
+    }
+
+    /// The entry's array, once the box is known to lie inside it and within the limit.
+    fn array_around(&self, region: &Region) -> Result<NumberArray> {
+        let array = number_array(&self.stored()?)?;
+        check_box(&array, region)?;
+        Ok(array)
     }
 }
 
-/// An array that [`Entry::map`] has mapped, as a slice in row-major order. It outlives its archive.
-#[derive(Debug)]
-pub struct Mapped<T> {
-    map: Option<memmap2::Mmap>,
-    element: PhantomData<T>,
+/// Reads the box of an array that `choose` picks by the array's shape.
+pub(crate) fn read_region<T: Element>(
+    value: &Bare,
+    choose: impl FnOnce(&[usize]) -> Result<Region>,
+) -> Result<Vec<T>> {
+    let array = number_array(value)?;
+    let region = choose(&array.shape)?;
+    check_box(&array, &region)?;
+    read_vec(&array, &region)
 }
 
-impl<T: bytemuck::Pod> std::ops::Deref for Mapped<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        self.map.as_ref().map_or(&[], |map| bytemuck::cast_slice(map))
+fn number_array(value: &Bare) -> Result<NumberArray> {
+    match value.number_array()? {
+        Some(array) => Ok(array),
+        None => Err(value.mismatch(NUMBERS)),
     }
+}
+
+fn check_box(array: &NumberArray, region: &Region) -> Result<()> {
+    region.check(&array.shape)?;
+    array.numbers().afford(region.len())
+}
+
+/// The array's dataset, if its stored bytes are the elements as they are in memory.
+pub(super) fn plain_dataset(array: &NumberArray) -> Option<&Dataset> {
+    let dataset = array.numbers().dataset()?;
+    dataset.is_plain().then_some(dataset)
+}
+
+fn read_vec<T: Element>(array: &NumberArray, region: &Region) -> Result<Vec<T>> {
+    let mut elements = memory::zeroed::<T::Raw>(region.len())?;
+    read_box(array, region, T::TYPE, cast_slice_mut(&mut elements))?;
+    Ok(elements.into_iter().map(T::from_raw).collect())
+}
+
+/// Reads a box of an array as elements of type `to`.
+fn read_box(
+    array: &NumberArray,
+    region: &Region,
+    to: ElementType,
+    target: &mut [u8],
+) -> Result<()> {
+    let dataset = match plain_dataset(array) {
+        Some(dataset) if array.range().start == 0 && dataset.extent.shape == array.shape => dataset,
+        _ => return read_runs(array, region, to, target),
+    };
+    let from = array.numbers().ty;
+    let to = array.numbers().target_type(to);
+    if from == to {
+        dataset.read_region(region, target)?;
+        return check_in_place(to, to, target).map_err(|(_, error)| error);
+    }
+    let mut stored = memory::zeroed(region.len() * from.size())?;
+    dataset.read_region(region, &mut stored)?;
+    convert(from, &stored, to, target).map_err(|(_, error)| error)
+}
+
+/// Does the same for an array that is not a whole dataset, one run of consecutive elements at a time.
+fn read_runs(
+    array: &NumberArray,
+    region: &Region,
+    to: ElementType,
+    mut target: &mut [u8],
+) -> Result<()> {
+    let start = array.range().start;
+    for run in region.runs(&array.shape) {
+        let (part, rest) = target.split_at_mut(run.len() * to.size());
+        let rows = start + run.start..start + run.end;
+        array.numbers().read(rows, to, part)?;
+        target = rest;
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
 
 /// A matrix in row-major order, stored as a 2-D dataset.
 ///
@@ -16,34 +16,42 @@ use crate::error::{Error, Result, bail};
 /// # Ok::<(), serde_hdf5::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Unchecked<T>")]
+#[serde(try_from = "UncheckedMatrix<T>")]
 pub struct Matrix<T> {
     rows: usize,
     cols: usize,
     data: Vec<T>,
 }
 
+/// The same fields as they come from a file, before they are checked against each other.
 #[derive(Deserialize)]
 #[serde(rename = "Matrix", expecting = "a matrix")]
-struct Unchecked<T> {
+struct UncheckedMatrix<T> {
     rows: usize,
     cols: usize,
     data: Vec<T>,
 }
 
-impl<T> TryFrom<Unchecked<T>> for Matrix<T> {
+impl<T> TryFrom<UncheckedMatrix<T>> for Matrix<T> {
     type Error = Error;
 
-    fn try_from(Unchecked { rows, cols, data }: Unchecked<T>) -> Result<Self> {
+    fn try_from(UncheckedMatrix { rows, cols, data }: UncheckedMatrix<T>) -> Result<Self> {
         Self::new(rows, cols, data)
     }
 }
 
 impl<T> Matrix<T> {
-    /// A matrix of `data`, row after row. Fails unless there are `rows * cols` elements.
+    /// A matrix of `data`, row after row.
+    ///
+    /// # Errors
+    /// It fails unless there are `rows * cols` elements.
     pub fn new(rows: usize, cols: usize, data: Vec<T>) -> Result<Self> {
         if rows.checked_mul(cols) != Some(data.len()) {
-            bail!(Invalid, "a {rows} x {cols} matrix cannot be made of {} elements", data.len());
+            bail!(
+                Invalid,
+                "a {rows} x {cols} matrix cannot be made of {} elements",
+                data.len()
+            );
         }
         Ok(Self { rows, cols, data })
     }
@@ -58,9 +66,16 @@ impl<T> Matrix<T> {
         self.cols
     }
 
-    /// One row. Panics if there is no such row.
+    /// One row.
+    ///
+    /// # Panics
+    /// It panics if there is no such row.
     pub fn row(&self, row: usize) -> &[T] {
-        assert!(row < self.rows, "row {row} of a matrix with {} rows", self.rows);
+        assert!(
+            row < self.rows,
+            "row {row} of a matrix with {} rows",
+            self.rows
+        );
         &self.data[row * self.cols..][..self.cols]
     }
 
@@ -80,7 +95,12 @@ impl<T> Matrix<T> {
     }
 
     fn position(&self, (row, col): (usize, usize)) -> usize {
-        assert!(row < self.rows && col < self.cols, "({row}, {col}) in a {} x {} matrix", self.rows, self.cols);
+        assert!(
+            row < self.rows && col < self.cols,
+            "({row}, {col}) in a {} x {} matrix",
+            self.rows,
+            self.cols
+        );
         row * self.cols + col
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
 
 /// A vector that holds only some of its elements, stored as a reference to (index, value) pairs.
 ///
@@ -15,26 +15,32 @@ use crate::error::{Error, Result, bail};
 /// # Ok::<(), serde_hdf5::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Unchecked<T>")]
+#[serde(try_from = "UncheckedSparseVector<T>")]
 pub struct SparseVector<T> {
     dim: usize,
     indices: Vec<usize>,
     values: Vec<T>,
 }
 
+/// The same fields as they come from a file, before they are checked against each other.
 #[derive(Deserialize)]
 #[serde(rename = "SparseVector", expecting = "a sparse vector")]
-struct Unchecked<T> {
+struct UncheckedSparseVector<T> {
     dim: usize,
     indices: Vec<usize>,
     values: Vec<T>,
 }
 
-impl<T> TryFrom<Unchecked<T>> for SparseVector<T> {
+impl<T> TryFrom<UncheckedSparseVector<T>> for SparseVector<T> {
     type Error = Error;
 
-    /// SciPy and Shogun leave entries in any order.
-    fn try_from(Unchecked { dim, mut indices, mut values }: Unchecked<T>) -> Result<Self> {
+    fn try_from(unchecked: UncheckedSparseVector<T>) -> Result<Self> {
+        let UncheckedSparseVector {
+            dim,
+            mut indices,
+            mut values,
+        } = unchecked;
+        // SciPy and Shogun leave the entries in any order.
         if !indices.is_sorted() && indices.len() == values.len() {
             let mut entries: Vec<_> = indices.into_iter().zip(values).collect();
             entries.sort_by_key(|entry| entry.0);
@@ -46,22 +52,41 @@ impl<T> TryFrom<Unchecked<T>> for SparseVector<T> {
 
 pub(crate) fn check_indices(dim: usize, indices: &[usize], values: usize) -> Result<()> {
     if indices.len() != values {
-        bail!(Invalid, "a sparse vector has {} indices and {values} values", indices.len());
+        bail!(
+            Invalid,
+            "a sparse vector has {} indices and {values} values",
+            indices.len()
+        );
     }
     if let Some(pair) = indices.windows(2).find(|pair| pair[0] >= pair[1]) {
-        bail!(Invalid, "the indices of a sparse vector must increase, and {} is followed by {}", pair[0], pair[1]);
+        bail!(
+            Invalid,
+            "the indices of a sparse vector must increase, and {} is followed by {}",
+            pair[0],
+            pair[1]
+        );
     }
     match indices.last() {
-        Some(last) if *last >= dim => bail!(Range, "the index {last} is outside a sparse vector of dimension {dim}"),
+        Some(last) if *last >= dim => bail!(
+            Range,
+            "the index {last} is outside a sparse vector of dimension {dim}"
+        ),
         _ => Ok(()),
     }
 }
 
 impl<T> SparseVector<T> {
-    /// Fails unless the indices strictly increase, are below `dim`, and are as many as the values.
+    /// A vector of length `dim` that has `values` at `indices`.
+    ///
+    /// # Errors
+    /// It fails unless the indices strictly increase, are below `dim`, and are as many as the values.
     pub fn new(dim: usize, indices: Vec<usize>, values: Vec<T>) -> Result<Self> {
         check_indices(dim, &indices, values.len())?;
-        Ok(Self { dim, indices, values })
+        Ok(Self {
+            dim,
+            indices,
+            values,
+        })
     }
 
     /// The length of the vector, counting the elements that are not held.
@@ -81,7 +106,8 @@ impl<T> SparseVector<T> {
 
     /// The element at `index`, if it is held.
     pub fn get(&self, index: usize) -> Option<&T> {
-        self.indices.binary_search(&index).ok().map(|position| &self.values[position])
+        let position = self.indices.binary_search(&index).ok()?;
+        Some(&self.values[position])
     }
 
     /// The elements that are held, each with its index.

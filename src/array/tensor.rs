@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Matrix;
 use super::words::Words;
-use crate::element::{Element, ElementType, convert, count};
-use crate::error::{Error, Result, bail};
+use crate::base::element::{Element, ElementType, Number, convert, count};
+use crate::base::error::{Error, Result, bail};
 use crate::format::Form;
 
 /// A row-major array whose shape and element type are known at run time, stored as an N-d dataset.
@@ -24,7 +24,7 @@ use crate::format::Form;
 /// # Ok::<(), serde_hdf5::Error>(())
 /// ```
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(try_from = "Unchecked")]
+#[serde(try_from = "UncheckedTensor")]
 pub struct Tensor {
     dtype: ElementType,
     shape: Vec<usize>,
@@ -34,30 +34,41 @@ pub struct Tensor {
     pub(crate) form: Form,
 }
 
+/// The same fields as they come from a file, before they are checked against each other.
 #[derive(Deserialize)]
 #[serde(rename = "Tensor", expecting = "an array of numbers")]
-struct Unchecked {
+struct UncheckedTensor {
     dtype: ElementType,
     shape: Vec<usize>,
     data: Words,
 }
 
-impl TryFrom<Unchecked> for Tensor {
+impl TryFrom<UncheckedTensor> for Tensor {
     type Error = Error;
 
-    fn try_from(Unchecked { dtype, shape, data }: Unchecked) -> Result<Self> {
+    fn try_from(UncheckedTensor { dtype, shape, data }: UncheckedTensor) -> Result<Self> {
         Self::from_words(dtype, shape, data)
     }
 }
 
 impl Tensor {
-    /// A tensor that owns `data` without copying it. Fails unless the shape has that many elements.
+    /// A tensor that owns `data` without copying it.
+    ///
+    /// # Errors
+    /// It fails unless the shape has as many elements as `data`.
     pub fn new<T: Element>(shape: impl Into<Vec<usize>>, data: Vec<T>) -> Result<Self> {
         Self::from_words(T::TYPE, shape.into(), Words::from_vec(data))
     }
 
     /// A tensor of a copy of little-endian bytes.
-    pub fn from_bytes(element_type: ElementType, shape: impl Into<Vec<usize>>, bytes: &[u8]) -> Result<Self> {
+    ///
+    /// # Errors
+    /// It fails unless the bytes fill the shape exactly, or if a bool is neither 0 nor 1.
+    pub fn from_bytes(
+        element_type: ElementType,
+        shape: impl Into<Vec<usize>>,
+        bytes: &[u8],
+    ) -> Result<Self> {
         let shape = shape.into();
         let mut words = Words::zeroed(element_type, checked_len(element_type, &shape, bytes)?)?;
         words.bytes_mut().copy_from_slice(bytes);
@@ -65,12 +76,13 @@ impl Tensor {
     }
 
     pub(crate) fn from_words(dtype: ElementType, shape: Vec<usize>, data: Words) -> Result<Self> {
-        checked_len(dtype, &shape, data.bytes())?;
-        if let Some(byte) = (dtype == ElementType::Bool).then(|| data.bytes().iter().find(|&&byte| byte > 1)).flatten()
-        {
-            bail!(Malformed, "expected a bool, found the byte {byte}");
-        }
-        Ok(Self { dtype, shape, data: data.aligned(dtype), form: Form::Tensor })
+        check_elements(dtype, &shape, data.bytes())?;
+        Ok(Self {
+            dtype,
+            shape,
+            data: data.aligned(dtype),
+            form: Form::Tensor,
+        })
     }
 
     /// The type of the elements.
@@ -78,7 +90,7 @@ impl Tensor {
         self.dtype
     }
 
-    /// The length of each axis; empty for a scalar.
+    /// The length of each axis. It is empty for a scalar.
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
@@ -98,24 +110,36 @@ impl Tensor {
         self.data.bytes()
     }
 
-    /// The elements, if they are of type `T`.
+    /// The elements.
+    ///
+    /// # Errors
+    /// It fails unless they are of type `T`.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
-        self.expect(T::TYPE)?;
+        self.check_type(T::TYPE)?;
         Ok(bytemuck::checked::cast_slice(self.data.bytes()))
     }
 
-    /// The elements, if they are of type `T`.
+    /// The elements.
+    ///
+    /// # Errors
+    /// It fails unless they are of type `T`.
     pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
-        self.expect(T::TYPE)?;
+        self.check_type(T::TYPE)?;
         Ok(bytemuck::checked::cast_slice_mut(self.data.bytes_mut()))
     }
 
-    /// The elements as `T`: without a copy if that is their type, else converted as on load.
+    /// The elements as `T`. If that is their type, they are not copied.
+    ///
+    /// # Errors
+    /// Another type is converted as on a load, which fails for a value that `T` cannot hold.
     pub fn into_vec<T: Element>(self) -> Result<Vec<T>> {
         Ok(self.into_type(T::TYPE)?.data.into_vec())
     }
 
-    /// The tensor with another element type. Fails on a value that would not survive.
+    /// The tensor with another element type.
+    ///
+    /// # Errors
+    /// It fails for a value that the type cannot hold.
     pub fn into_type(self, element_type: ElementType) -> Result<Self> {
         if element_type == self.dtype {
             return Ok(self);
@@ -123,16 +147,34 @@ impl Tensor {
         let mut data = Words::zeroed(element_type, self.len())?;
         convert(self.dtype, self.as_bytes(), element_type, data.bytes_mut())
             .map_err(|(index, error)| error.within(index))?;
-        Ok(Self { dtype: element_type, data, ..self })
+        Ok(Self {
+            dtype: element_type,
+            data,
+            ..self
+        })
     }
 
-    fn expect(&self, wanted: ElementType) -> Result<()> {
+    fn check_type(&self, wanted: ElementType) -> Result<()> {
         if wanted == self.dtype {
             Ok(())
         } else {
-            Err(Error::mismatch(format_args!("an array of {wanted}"), format_args!("one of {}", self.dtype)))
+            Err(Error::mismatch(
+                format_args!("an array of {wanted}"),
+                format_args!("one of {}", self.dtype),
+            ))
         }
     }
+}
+
+/// Checks that bytes are the elements of a tensor of this type and shape.
+pub(super) fn check_elements(ty: ElementType, shape: &[usize], bytes: &[u8]) -> Result<()> {
+    checked_len(ty, shape, bytes)?;
+    if ty == ElementType::Bool
+        && let Some(byte) = bytes.iter().find(|&&byte| byte > 1)
+    {
+        bail!(Malformed, "expected a bool, found the byte {byte}");
+    }
+    Ok(())
 }
 
 fn checked_len(ty: ElementType, shape: &[usize], bytes: &[u8]) -> Result<usize> {
@@ -148,19 +190,29 @@ fn checked_len(ty: ElementType, shape: &[usize], bytes: &[u8]) -> Result<usize> 
 
 impl<T: Element> From<Vec<T>> for Tensor {
     fn from(data: Vec<T>) -> Self {
-        Self { dtype: T::TYPE, shape: vec![data.len()], data: Words::from_vec(data), form: Form::Tensor }
+        Self {
+            dtype: T::TYPE,
+            shape: vec![data.len()],
+            data: Words::from_vec(data),
+            form: Form::Tensor,
+        }
     }
 }
 
 impl<T: Element> From<Matrix<T>> for Tensor {
     fn from(matrix: Matrix<T>) -> Self {
-        Self { shape: vec![matrix.rows(), matrix.cols()], ..matrix.into_vec().into() }
+        Self {
+            shape: vec![matrix.rows(), matrix.cols()],
+            ..matrix.into_vec().into()
+        }
     }
 }
 
 impl PartialEq for Tensor {
     fn eq(&self, other: &Self) -> bool {
-        self.dtype == other.dtype && self.shape == other.shape && self.as_bytes() == other.as_bytes()
+        self.dtype == other.dtype
+            && self.shape == other.shape
+            && self.as_bytes() == other.as_bytes()
     }
 }
 
@@ -168,18 +220,23 @@ impl Eq for Tensor {}
 
 impl fmt::Debug for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 8;
-        let number = |bytes| {
-            crate::element::Number::read(self.dtype, bytes).map_or_else(|_| "?".into(), |number| number.to_string())
-        };
-        let first: Vec<_> = self.as_bytes().chunks(self.dtype.size()).take(SHOWN).map(number).collect();
+        const MAX_SHOWN: usize = 8;
+        let mut shown = Vec::new();
+        for bytes in self.as_bytes().chunks(self.dtype.size()).take(MAX_SHOWN) {
+            match Number::read(self.dtype, bytes) {
+                Ok(number) => shown.push(number.to_string()),
+                Err(_) => shown.push("?".into()),
+            }
+        }
+        if self.len() > MAX_SHOWN {
+            shown.push("...".into());
+        }
         write!(
             f,
-            "Tensor({}{:?}: {}{})",
+            "Tensor({}{:?}: {})",
             self.dtype,
             self.shape,
-            first.join(", "),
-            if self.len() > SHOWN { ", ..." } else { "" }
+            shown.join(", ")
         )
     }
 }

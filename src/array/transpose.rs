@@ -4,56 +4,78 @@ use std::ops::Range;
 
 const BLOCK_BYTES: usize = 4 << 20;
 
+/// The side of the squares that are transposed at once. A line of one is whole cache lines.
+const TILE: usize = 32;
+
 /// Cuts a row-major matrix into consecutive blocks, as ranges of rows and of columns.
-pub(crate) fn blocks(rows: usize, cols: usize, size: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-    let room = BLOCK_BYTES / size;
-    let (height, width) = ((room / cols.max(1)).max(1), room);
+///
+/// A block is some whole rows, or a part of one row if that is too long.
+pub(crate) fn blocks(
+    rows: usize,
+    cols: usize,
+    element_size: usize,
+) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    let block_len = BLOCK_BYTES / element_size;
+    let rows_at_once = (block_len / cols.max(1)).max(1);
+    // A matrix without columns has no blocks, however many rows it claims.
     let rows = if cols == 0 { 0 } else { rows };
-    let cut = |len: usize, step: usize| (0..len).step_by(step).map(move |start| start..len.min(start + step));
-    cut(rows, height).flat_map(move |rows| cut(cols, width).map(move |cols| (rows.clone(), cols)))
+    cut(rows, rows_at_once)
+        .flat_map(move |rows| cut(cols, block_len).map(move |cols| (rows.clone(), cols)))
 }
 
-/// Sets `target[c * target_step + r]` to `source[r * source_step + c]`, in elements of `size` bytes.
+fn cut(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len)
+        .step_by(step)
+        .map(move |start| start..len.min(start + step))
+}
+
+/// Sets `target[col * target_step + row]` to `source[row * source_step + col]`.
+///
+/// The positions count elements of `element_size` bytes, and `shape` is that of the source.
 pub(crate) fn transpose(
     source: &[u8],
     source_step: usize,
     target: &mut [u8],
     target_step: usize,
-    [rows, cols]: [usize; 2],
-    size: usize,
+    shape: [usize; 2],
+    element_size: usize,
 ) {
-    // Both sides of a tile are whole cache lines. Going through a buffer matters when the steps are
-    // powers of two, which makes all lines of a tile compete for the same place in the cache.
-    const TILE: usize = 32;
-    fn tiled<const N: usize>(
-        source: &[u8],
-        source_step: usize,
-        target: &mut [u8],
-        target_step: usize,
-        [rows, cols]: [usize; 2],
-    ) {
-        let (source, target) = (source.as_chunks::<N>().0, target.as_chunks_mut::<N>().0);
-        let mut tile = [[[0; N]; TILE]; TILE];
-        for top in (0..rows).step_by(TILE) {
-            let height = TILE.min(rows - top);
-            for left in (0..cols).step_by(TILE) {
-                let width = TILE.min(cols - left);
-                for (r, line) in tile[..height].iter_mut().enumerate() {
-                    line[..width].copy_from_slice(&source[(top + r) * source_step + left..][..width]);
-                }
-                for c in 0..width {
-                    let line = &mut target[(left + c) * target_step + top..][..height];
-                    line.iter_mut().zip(&tile).for_each(|(element, row)| *element = row[c]);
+    let transpose_sized = match element_size {
+        1 => transpose_sized::<1>,
+        2 => transpose_sized::<2>,
+        4 => transpose_sized::<4>,
+        8 => transpose_sized::<8>,
+        _ => transpose_sized::<16>,
+    };
+    transpose_sized(source, source_step, target, target_step, shape);
+}
+
+fn transpose_sized<const N: usize>(
+    source: &[u8],
+    source_step: usize,
+    target: &mut [u8],
+    target_step: usize,
+    [rows, cols]: [usize; 2],
+) {
+    let (source, _) = source.as_chunks::<N>();
+    let (target, _) = target.as_chunks_mut::<N>();
+    // Going through a buffer matters when the steps are powers of two. All lines of a tile then
+    // compete for the same place in the cache.
+    let mut tile = [[[0; N]; TILE]; TILE];
+    for top in (0..rows).step_by(TILE) {
+        let height = TILE.min(rows - top);
+        for left in (0..cols).step_by(TILE) {
+            let width = TILE.min(cols - left);
+            for (row, line) in tile[..height].iter_mut().enumerate() {
+                let start = (top + row) * source_step + left;
+                line[..width].copy_from_slice(&source[start..][..width]);
+            }
+            for col in 0..width {
+                let start = (left + col) * target_step + top;
+                for (element, line) in target[start..][..height].iter_mut().zip(&tile) {
+                    *element = line[col];
                 }
             }
         }
     }
-    let tiled = match size {
-        1 => tiled::<1>,
-        2 => tiled::<2>,
-        4 => tiled::<4>,
-        8 => tiled::<8>,
-        _ => tiled::<16>,
-    };
-    tiled(source, source_step, target, target_step, [rows, cols]);
 }

@@ -3,10 +3,11 @@
 use bytemuck::Pod;
 use serde::de::{Deserialize, Deserializer, SeqAccess, Visitor};
 
-use crate::element::{Element, ElementType};
-use crate::error::Result;
-use crate::h5::memory;
+use crate::base::element::{Element, ElementType};
+use crate::base::error::Result;
+use crate::base::memory;
 
+/// The variant is the width of the words, which gives the alignment.
 #[derive(Clone)]
 pub(crate) enum Words {
     W1(Vec<u8>),
@@ -16,6 +17,9 @@ pub(crate) enum Words {
     W16(Vec<u128>),
 }
 
+crate::base::cast::lifetime_free!(Words);
+
+/// Runs `$body` with `$vec` bound to the `Vec` inside, whatever its width.
 macro_rules! with_words {
     ($words:expr, $vec:ident => $body:expr) => {
         match $words {
@@ -28,13 +32,14 @@ macro_rules! with_words {
     };
 }
 
-/// Keeps the allocation when the layouts allow it.
+/// The same bytes as another type. They are copied only if its alignment is different.
 fn recast<A: Pod, B: Pod>(vec: Vec<A>) -> Vec<B> {
     bytemuck::try_cast_vec(vec).unwrap_or_else(|(_, vec)| bytemuck::pod_collect_to_vec(&vec))
 }
 
 impl Words {
     fn empty(ty: ElementType) -> Self {
+        // A complex number is aligned as its parts are.
         match ty.part().unwrap_or(ty).size() {
             1 => Self::W1(Vec::new()),
             2 => Self::W2(Vec::new()),
@@ -46,7 +51,9 @@ impl Words {
 
     pub(crate) fn zeroed(ty: ElementType, len: usize) -> Result<Self> {
         let mut words = Self::empty(ty);
-        with_words!(&mut words, vec => *vec = memory::zeroed(len.saturating_mul(if ty.part().is_some() { 2 } else { 1 }))?);
+        let words_per_element = if ty.part().is_some() { 2 } else { 1 };
+        let word_count = len.saturating_mul(words_per_element);
+        with_words!(&mut words, vec => *vec = memory::zeroed(word_count)?);
         Ok(words)
     }
 
@@ -58,7 +65,8 @@ impl Words {
     }
 
     pub(crate) fn into_vec<T: Element>(self) -> Vec<T> {
-        with_words!(self, vec => recast::<_, T::Raw>(vec)).into_iter().map(T::from_raw).collect()
+        let raw: Vec<T::Raw> = with_words!(self, vec => recast(vec));
+        raw.into_iter().map(T::from_raw).collect()
     }
 
     /// The same bytes, which must be whole elements, aligned for `ty`.

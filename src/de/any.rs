@@ -1,94 +1,168 @@
 //! A value for a visitor that gave no hint: as it was saved if it is ours, else as it is stored.
 
-use serde::de::{IntoDeserializer, Visitor};
+use std::any::type_name;
 
-use super::Deserializer;
-use super::access::{visit_entries, visit_entry, visit_items, visit_record};
-use crate::element::{ElementType, Number};
-use crate::error::{Error, ErrorKind, Result};
-use crate::format::{Form, Nothing, version};
-use crate::node::{At, Mark, Node, Numbers, present};
+use serde::de::Visitor;
+use serde::de::value::{SeqDeserializer, U16Deserializer};
+
+use super::maps::visit_map;
+use super::records::{visit_entry, visit_record};
+use super::sequences::FoundSequence;
+use super::{Asked, Frame};
+use crate::base::depth::Depth;
+use crate::base::element::{ByteFloat, ElementType};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::format::{Nothing, version};
+use crate::node::{Author, Bare, Body, Cursor, Mark, Numbers, Peeled, Resolved, Wrapper, present};
+
+/// What a value is to a visitor that takes anything.
+enum Unhinted {
+    Bare(Bare),
+    /// A trait object or a versioned value, which other formats store as a map of one entry.
+    Keyed(String, Cursor),
+    /// The path of a link that leads nowhere, or in a circle.
+    Path(String),
+}
 
 pub(super) fn visit<'de, V: Visitor<'de>>(
-    Deserializer { at, depth, .. }: Deserializer,
+    cursor: Cursor,
+    depth: Depth,
     visitor: V,
 ) -> Result<V::Value> {
-    let at = match said_or_path(at)? {
-        Ok(at) => at,
-        Err(path) => return visitor.visit_string(path),
+    match look_at(cursor)? {
+        Unhinted::Bare(value) => visit_bare(&value, depth, visitor),
+        Unhinted::Keyed(key, value) => visit_entry(&key, value, depth, visitor),
+        Unhinted::Path(path) => visitor.visit_string(path),
+    }
+}
+
+fn look_at(cursor: Cursor) -> Result<Unhinted> {
+    let mut value = cursor.resolve()?;
+    while let Resolved::Wrapped(wrapped) = &value
+        && let Wrapper::Marked {
+            mark: Mark::Origin(_) | Mark::Sole(_),
+            inner,
+        } = wrapped.wrapper()
+    {
+        value = wrapped.beside(inner).resolve()?;
+    }
+    let wrapped = match value {
+        Resolved::Bare(bare) => return Ok(Unhinted::Bare(bare)),
+        Resolved::Wrapped(wrapped) => wrapped,
     };
-    match &*at.node {
-        Node::Marked(Mark::Type(names), inner) => visit_entry(&names[0], &at.beside(inner), depth, visitor),
-        Node::Marked(Mark::Version(number), inner) => {
-            visit_entry(&version::key(*number), &at.beside(inner), depth, visitor)
+    let error = match Resolved::Wrapped(wrapped.clone()).peel(key_of) {
+        Ok(Peeled::Bare(bare)) => return Ok(Unhinted::Bare(bare)),
+        Ok(Peeled::Found(key, inner)) => return Ok(Unhinted::Keyed(key, inner)),
+        Err(error) => error,
+    };
+    if let Wrapper::Link(link) = wrapped.wrapper()
+        && matches!(error.kind(), ErrorKind::Cycle | ErrorKind::NotFound)
+        && let Some(path) = (link.path)()?
+    {
+        return Ok(Unhinted::Path(path));
+    }
+    Err(error)
+}
+
+fn key_of(mark: &Mark) -> Option<String> {
+    match mark {
+        Mark::Type(names) => Some(names.stored().to_owned()),
+        Mark::Version(number) => Some(version::key(*number)),
+        _ => None,
+    }
+}
+
+fn visit_bare<'de, V: Visitor<'de>>(value: &Bare, depth: Depth, visitor: V) -> Result<V::Value> {
+    match value.body() {
+        Body::Nothing(Nothing::None) | Body::Null(_) => visitor.visit_none(),
+        Body::Nothing(Nothing::Unit) | Body::NamedType => visitor.visit_unit(),
+        Body::Some(inner) => {
+            let frame = Frame::new(value.as_ref().context, depth.wrapper()?);
+            visitor.visit_some(frame.deserializer(inner))
         }
-        Node::Nothing(Nothing::None) | Node::Null => visitor.visit_none(),
-        Node::Nothing(Nothing::Unit) | Node::NamedType => visitor.visit_unit(),
-        Node::Some(inner) => visitor.visit_some(Deserializer::at(at.beside(inner), depth.wrapper()?)),
-        Node::Numbers(numbers) if numbers.ty.part().is_none() => visit_number(numbers, at.row, visitor),
-        Node::Labels(numbers, _) if at.text_bytes()?.is_none() => visit_number(numbers, at.row, visitor),
-        Node::Text(..) | Node::Labels(..) | Node::Bytes(Form::Text, _) => match at.text() {
+        Body::Numbers(numbers) if numbers.ty.part().is_none() => {
+            visit_number(numbers, value.row(), visitor)
+        }
+        Body::Labels(labels) => match labels.label(value.row())? {
+            Some(label) => visitor.visit_str(label),
+            None => visit_number(&labels.numbers, value.row(), visitor),
+        },
+        Body::Text(_) | Body::Utf8(_) => match value.text() {
             Ok(Some(text)) => visitor.visit_str(&text),
-            _ => visit_bytes(&at, visitor),
+            _ => visit_bytes(value, visitor),
         },
-        Node::Bytes(..) | Node::Raw(..) => visit_bytes(&at, visitor),
-        Node::Record(record) => visit_record(&at, record, false, depth, visitor),
-        Node::Map(..) => visit_entries(at.entries()?.expect("it is a map"), depth, visitor),
-        _ => match (present::as_saved(&at)?, &*at.node) {
-            (Some(saved), _) => visit(Deserializer::at(saved, depth), visitor),
-            (None, Node::Array(array)) if array.shape.is_empty() => {
-                visit(Deserializer::at(at.scalar()?, depth.wrapper()?), visitor)
-            }
-            (None, _) => visit_items(&at, at.items()?.ok_or_else(|| at.mismatch("a value"))?, depth, visitor),
-        },
+        Body::Bytes(_) | Body::RawBytes(_) => visit_bytes(value, visitor),
+        Body::Record(record) => visit_record(value.as_ref(), record, Asked::Map, depth, visitor),
+        _ => visit_collection(value, depth, visitor),
     }
 }
 
-/// The value with its type and version; or the path of a link that leads nowhere or in a circle.
-fn said_or_path(at: At) -> Result<Result<At, String>> {
-    let mut at = at.resolve()?;
-    if let (Some(_), Node::Marked(_, inner)) = (at.origin(), &*at.node) {
-        at = at.beside(inner).resolve()?;
+fn visit_collection<'de, V: Visitor<'de>>(
+    value: &Bare,
+    depth: Depth,
+    visitor: V,
+) -> Result<V::Value> {
+    if let Some(map) = value.map()? {
+        return visit_map(map, depth, visitor);
     }
-    match (at.clone().until(|mark| matches!(mark, Mark::Type(_) | Mark::Version(_))), &*at.node) {
-        (Err(error), Node::Link(link)) if matches!(error.kind(), ErrorKind::Cycle | ErrorKind::NotFound) => {
-            (link.path)()?.map(Err).ok_or(error)
+    if let Some(saved) = present::as_saved(value)? {
+        return visit_bare(&saved, depth, visitor);
+    }
+    if let Some(text) = value.matlab_text() {
+        return visitor.visit_string(text);
+    }
+    if let Some(element) = value.element_without_axes() {
+        return visit(element, depth.wrapper()?, visitor);
+    }
+    match value.sequence()? {
+        Some(items) => {
+            let found = FoundSequence::new(value.clone(), items);
+            found.as_ref().visit(depth, visitor)
         }
-        (found, _) => found.map(Ok),
+        None => Err(value.mismatch("a value")),
     }
 }
 
-fn visit_bytes<'de, V: Visitor<'de>>(at: &At, visitor: V) -> Result<V::Value> {
-    let bytes = at.bytes()?.ok_or_else(|| at.mismatch("bytes"))?.into_owned();
+fn visit_bytes<'de, V: Visitor<'de>>(value: &Bare, visitor: V) -> Result<V::Value> {
+    let Some(bytes) = value.bytes()? else {
+        return Err(value.mismatch("bytes"));
+    };
+    let bytes = bytes.into_owned();
     // `serde_json::Value` refuses bytes, and holds them as numbers when it serializes them.
-    if std::any::type_name::<V::Value>() == "serde_json::value::Value" {
-        return visitor.visit_seq(serde::de::value::SeqDeserializer::new(bytes.into_iter()));
+    if type_name::<V::Value>() == "serde_json::value::Value" {
+        return visitor.visit_seq(SeqDeserializer::new(bytes.into_iter()));
     }
     visitor.visit_byte_buf(bytes)
 }
 
-fn visit_number<'de, V: Visitor<'de>>(numbers: &Numbers, row: usize, visitor: V) -> Result<V::Value> {
+fn visit_number<'de, V: Visitor<'de>>(
+    numbers: &Numbers,
+    row: usize,
+    visitor: V,
+) -> Result<V::Value> {
     match numbers.ty {
-        ElementType::F16 | ElementType::Bf16 if numbers.as_saved => {
+        // `half` gave us a newtype of the bits, and takes nothing else back.
+        ElementType::F16 | ElementType::Bf16 if numbers.author == Author::Serde => {
             let mut bits = [0; 2];
             numbers.read(row..row + 1, numbers.ty, &mut bits)?;
-            visitor.visit_newtype_struct(IntoDeserializer::<Error>::into_deserializer(u16::from_le_bytes(bits)))
+            visitor.visit_newtype_struct(U16Deserializer::<Error>::new(u16::from_le_bytes(bits)))
         }
-        ElementType::F16 | ElementType::Bf16 | ElementType::F32 => visitor.visit_f32(numbers.get(row)?),
-        ElementType::F64 => visitor.visit_f64(numbers.get(row)?),
-        ty => match (numbers.number(row)?, ty.class() == crate::element::Class::Signed, ty.size()) {
-            (Number::Bool(value), ..) => visitor.visit_bool(value),
-            (Number::Float(value), ..) => visitor.visit_f64(value),
-            (_, true, 1) => visitor.visit_i8(numbers.get(row)?),
-            (_, true, 2) => visitor.visit_i16(numbers.get(row)?),
-            (_, true, 4) => visitor.visit_i32(numbers.get(row)?),
-            (_, true, 8) => visitor.visit_i64(numbers.get(row)?),
-            (_, true, _) => visitor.visit_i128(numbers.get(row)?),
-            (_, false, 1) => visitor.visit_u8(numbers.get(row)?),
-            (_, false, 2) => visitor.visit_u16(numbers.get(row)?),
-            (_, false, 4) => visitor.visit_u32(numbers.get(row)?),
-            (_, false, 8) => visitor.visit_u64(numbers.get(row)?),
-            (_, false, _) => visitor.visit_u128(numbers.get(row)?),
-        },
+        ElementType::F16 | ElementType::Bf16 | ElementType::F32 => {
+            visitor.visit_f32(numbers.get(row)?)
+        }
+        ElementType::Bool => visitor.visit_bool(numbers.get(row)?),
+        ElementType::I8 => visitor.visit_i8(numbers.get(row)?),
+        ElementType::I16 => visitor.visit_i16(numbers.get(row)?),
+        ElementType::I32 => visitor.visit_i32(numbers.get(row)?),
+        ElementType::I64 => visitor.visit_i64(numbers.get(row)?),
+        ElementType::I128 => visitor.visit_i128(numbers.get(row)?),
+        ElementType::U8 => visitor.visit_u8(numbers.get(row)?),
+        ElementType::U16 => visitor.visit_u16(numbers.get(row)?),
+        ElementType::U32 => visitor.visit_u32(numbers.get(row)?),
+        ElementType::U64 => visitor.visit_u64(numbers.get(row)?),
+        ElementType::U128 => visitor.visit_u128(numbers.get(row)?),
+        ty if ByteFloat::of(ty).is_some() => visitor.visit_f32(numbers.get(row)?),
+        // serde has no wider float.
+        _ => visitor.visit_f64(numbers.get(row)?),
     }
 }

@@ -1,59 +1,87 @@
-//! Visitors that are known by their type id, and given their value whole.
+//! Visitors that are known by their type, and are given their value whole.
+//!
+//! Every test of a type here is between constants, so an optimised build keeps only the branch
+//! that is taken.
 
 use std::any::TypeId;
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::rc::Rc;
 
-use serde::de::{self, DeserializeOwned, Visitor};
+use serde::de::{self, DeserializeOwned, DeserializeSeed, Visitor};
 
-use crate::cast;
-use crate::element::{Element, for_each_common_element, for_each_element};
-use crate::error::Result;
-use crate::node::{At, Node};
+use super::CursorDeserializer;
+use crate::array::words::WordsVisitor;
+use crate::base::cast;
+use crate::base::element::{Element, ElementType, for_each_element};
+use crate::base::error::Result;
+use crate::format::Form;
+use crate::node::{Bare, Body, ItemsRef, Scalars, TupleRequest};
+
+/// A deserializer that only notes the type of the visitor that it is given.
+struct VisitorProbe<'a>(&'a Cell<Option<TypeId>>);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the probe has seen the visitor")]
+struct ProbeDone;
+
+impl de::Error for ProbeDone {
+    fn custom<M>(_: M) -> Self {
+        Self
+    }
+}
+
+impl<'de> de::Deserializer<'de> for VisitorProbe<'_> {
+    type Error = ProbeDone;
+
+    #[inline(always)]
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, ProbeDone> {
+        self.0.set(Some(typeid::of::<V>()));
+        Err(ProbeDone)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier
+        ignored_any
+    }
+}
 
 /// Whether `V` is serde's own visitor for `Vec<T>`. A user's visitor may return a `Vec<T>` too.
 #[inline(always)]
-fn is_vec_visitor<V, T: DeserializeOwned>() -> bool {
-    struct Probe<'a>(&'a Cell<Option<TypeId>>);
-
-    #[derive(Debug, thiserror::Error)]
-    #[error("")]
-    struct Done;
-
-    impl de::Error for Done {
-        fn custom<M>(_: M) -> Self {
-            Self
-        }
+fn is_vec_visitor<'de, V: Visitor<'de>, T: DeserializeOwned + 'static>() -> bool {
+    if !cast::same::<V::Value, Vec<T>>() {
+        return false;
     }
-
-    impl<'de> de::Deserializer<'de> for Probe<'_> {
-        type Error = Done;
-
-        #[inline(always)]
-        fn deserialize_any<W: Visitor<'de>>(self, _: W) -> Result<W::Value, Done> {
-            self.0.set(Some(typeid::of::<W>()));
-            Err(Done)
-        }
-
-        serde::forward_to_deserialize_any! {
-            bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
-            unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
-        }
-    }
-
     let seen = Cell::new(None);
-    let _ = <Vec<T> as de::Deserialize>::deserialize(Probe(&seen));
+    let _ = <Vec<T> as de::Deserialize>::deserialize(VisitorProbe(&seen));
     seen.get() == Some(typeid::of::<V>())
 }
 
-/// The `Vec` of numbers that `V` would build from a bare value, read in one piece.
+/// The items of the sequence that `V` builds, if they are known to be scalars.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(super) fn vec<'de, V: Visitor<'de>>(at: &At) -> Option<Result<V::Value>> {
+pub(super) fn scalars_of<'de, V: Visitor<'de>>() -> Option<Scalars> {
     macro_rules! try_element {
         ($element:ty) => {
-            if cast::same::<V::Value, Vec<$element>>() && is_vec_visitor::<V, $element>() {
-                return numbers::<$element>(at).transpose().and_then(cast::returned);
+            if is_vec_visitor::<V, $element>() {
+                return Some(Scalars::Numbers);
+            }
+        };
+    }
+    for_each_element!(try_element);
+    if is_vec_visitor::<V, String>() {
+        return Some(Scalars::Strings);
+    }
+    None
+}
+
+/// The `Vec` of numbers that `V` would build from `items`, if it can be read in one piece.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn vec<'de, V: Visitor<'de>>(items: ItemsRef<'_>) -> Option<Result<V::Value>> {
+    macro_rules! try_element {
+        ($element:ty) => {
+            if is_vec_visitor::<V, $element>() {
+                let run = items.numbers()?;
+                return cast::returned(run.numbers.vec::<$element>(run.range));
             }
         };
     }
@@ -61,63 +89,110 @@ pub(super) fn vec<'de, V: Visitor<'de>>(at: &At) -> Option<Result<V::Value>> {
     None
 }
 
-fn numbers<T: Element>(at: &At) -> Result<Option<Vec<T>>> {
-    let Some(items) = at.vector()? else {
-        return match &*at.node {
-            Node::Text(..) | Node::Bytes(..) if T::TYPE == crate::ElementType::U8 => {
-                Ok(at.bytes()?.and_then(|bytes| cast::returned(bytes.into_owned())))
-            }
-            _ => Err(at.mismatch(format_args!("a 1-D array of {}", T::TYPE))),
-        };
-    };
-    items.numbers().map(|(numbers, range)| numbers.vec(range)).transpose()
-}
-
-/// What `S` would load from a row, if it is serde's own seed for a number or an optional one and
-/// the row is at hand. Most fields of most records go no further.
+/// What a `V` that builds a `Vec` of numbers gets for a value that is no vector.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(super) fn shortcut<'de, S: de::DeserializeSeed<'de>>(column: &Rc<Node>, row: usize) -> Option<S::Value> {
+pub(super) fn vec_without_items<'de, V: Visitor<'de>>(value: &Bare) -> Option<Result<V::Value>> {
     macro_rules! try_element {
         ($element:ty) => {
-            if cast::same::<S, PhantomData<$element>>() {
-                return cast::returned(column.held::<$element>(row)?);
-            }
-            if cast::same::<S, PhantomData<Option<$element>>>() {
-                return cast::returned(column.held_option::<$element>(row)?);
+            if is_vec_visitor::<V, $element>() {
+                return cast::returned(string_as_vec::<$element>(value)?);
             }
         };
     }
-    if size_of::<S::Value>() <= 16 {
-        for_each_common_element!(try_element);
+    for_each_element!(try_element);
+    None
+}
+
+fn string_as_vec<T: Element>(value: &Bare) -> Option<Result<Vec<T>>> {
+    let is_string = matches!(value.body(), Body::Text(_) | Body::Utf8(_) | Body::Bytes(_));
+    if !is_string || T::TYPE != ElementType::U8 {
+        let wanted = format!("a 1-D array of {}", T::TYPE);
+        return Some(Err(value.mismatch(wanted)));
+    }
+    match value.bytes() {
+        Ok(bytes) => cast::returned(bytes?.into_owned()).map(Ok),
+        Err(error) => Some(Err(error)),
+    }
+}
+
+/// The data of a [`Tensor`](crate::Tensor), read straight into aligned memory, if `V` builds that.
+#[inline(always)]
+pub(super) fn words<'de, V: Visitor<'de>>(value: &Bare) -> Option<Result<V::Value>> {
+    match value.body() {
+        Body::RawBytes(numbers) if cast::same::<V, WordsVisitor>() => {
+            cast::returned(numbers.column.words(numbers.range.clone()))
+        }
+        _ => None,
+    }
+}
+
+impl CursorDeserializer<'_> {
+    /// Loads an item or a field.
+    ///
+    /// For serde's own seed of a number it does what that seed would do. Left to itself, the compiler
+    /// inlines only some of them.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn load<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+        macro_rules! try_element {
+            ($element:ty) => {
+                if cast::same::<S, PhantomData<$element>>()
+                    && let Some(number) = self.cursor().held::<$element>()
+                    && let Some(number) = cast::returned(number)
+                {
+                    return Ok(number);
+                }
+            };
+        }
+        // The size rules most types out at once, which keeps unoptimised builds quick.
+        if size_of::<S::Value>() <= size_of::<u128>() {
+            for_each_element!(try_element);
+        }
+        seed.deserialize(self)
+    }
+}
+
+/// What is known of the tuple of `len` items that `V` builds.
+#[inline(always)]
+pub(super) fn tuple_request<'de, V: Visitor<'de>>(len: usize) -> TupleRequest {
+    if cast::same::<V::Value, (f32, f32)>() || cast::same::<V::Value, (f64, f64)>() {
+        return TupleRequest::FloatPair;
+    }
+    TupleRequest::Items(len)
+}
+
+/// The form of the nalgebra matrix whose storage `V` builds from a tuple of `len` items.
+#[cfg(feature = "nalgebra")]
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn nalgebra_form<'de, V: Visitor<'de>>(len: usize) -> Option<Form> {
+    use nalgebra::{Const, Dyn};
+
+    use crate::array::crates::for_each_nalgebra_element;
+
+    macro_rules! try_element {
+        ($element:ty) => {
+            if cast::same::<V::Value, (Vec<$element>, Dyn, Dyn)>() {
+                return Some(Form::Nalgebra);
+            }
+            if cast::same::<V::Value, (Vec<$element>, Dyn, Const<1>)>() {
+                return Some(Form::NalgebraFixedColumns);
+            }
+            if cast::same::<V::Value, (Vec<$element>, Const<1>, Dyn)>() {
+                return Some(Form::NalgebraFixedRows);
+            }
+        };
+    }
+    if len == 3 {
+        for_each_nalgebra_element!(try_element);
     }
     None
 }
 
-/// Whether `V` wants a sequence of scalars, for which a 1×n array will do.
+#[cfg(not(feature = "nalgebra"))]
 #[inline(always)]
-pub(super) fn wants_vector<'de, V: Visitor<'de>>() -> bool {
-    cast::same::<V::Value, Vec<String>>()
-}
-
-/// The form of the nalgebra matrix whose storage `V` builds.
-#[cfg_attr(not(debug_assertions), inline(always))]
-#[cfg(feature = "nalgebra")]
-pub(super) fn nalgebra<'de, V: Visitor<'de>>() -> Option<crate::format::Form> {
-    use nalgebra::{Const, Dyn};
-
-    use crate::format::Form;
-    macro_rules! try_element {
-        ($element:ty) => {
-            try_element!($element: Dyn, Dyn => Nalgebra);
-            try_element!($element: Dyn, Const<1> => NalgebraFixedColumns);
-            try_element!($element: Const<1>, Dyn => NalgebraFixedRows);
-        };
-        ($element:ty: $rows:ty, $cols:ty => $form:ident) => {
-            if cast::same::<V::Value, (Vec<$element>, $rows, $cols)>() {
-                return Some(Form::$form);
-            }
-        };
-    }
-    crate::array::crates::for_each_nalgebra_element!(try_element);
+#[allow(
+    clippy::extra_unused_type_parameters,
+    reason = "it has the signature that it has with the feature"
+)]
+pub(super) fn nalgebra_form<'de, V: Visitor<'de>>(_len: usize) -> Option<Form> {
     None
 }

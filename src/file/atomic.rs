@@ -2,89 +2,138 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
+use super::lock::{self, WriterLock};
+use super::temporary::TemporaryName;
+use crate::base::error::{Error, Result, bail};
+use crate::base::system::{self, Permissions, sync_folder};
 
-use crate::error::{Result, bail};
-
-/// As many as Linux follows.
+/// As many symbolic links as Linux follows.
 const MAX_SYMBOLIC_LINKS: usize = 40;
 
-/// A file that will replace another. If it is dropped first, it is removed.
+/// A file that will replace another. If it is dropped before [`Staged::commit`], it is removed.
 pub(crate) struct Staged {
-    temporary: TempPath,
+    temporary: TemporaryName,
     target: PathBuf,
-    old: Option<fs::Metadata>,
+    /// Those of the file that is replaced, if there is one.
+    permissions: Option<Permissions>,
 }
 
 impl Staged {
     /// Chooses a name beside `path`, or beside what it is a symbolic link to. No file has it yet.
     pub(crate) fn beside(path: &Path) -> Result<Self> {
-        let mut target = std::path::absolute(path)?;
-        let old = match fs::metadata(&target) {
+        let path = std::path::absolute(path)?;
+        let old = match fs::metadata(&path) {
+            Ok(metadata) => Some(metadata),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
-            other => Some(other?),
+            Err(cause) => return Err(cause.into()),
         };
-        if old.as_ref().is_some_and(|old| !old.is_file()) || target.as_os_str().as_encoded_bytes().ends_with(b"/") {
+        let names_a_folder = path.to_string_lossy().ends_with(std::path::is_separator);
+        if names_a_folder || old.as_ref().is_some_and(|old| !old.is_file()) {
             bail!(Io, "this is not a regular file, and is not replaced");
         }
-        for _ in 0..MAX_SYMBOLIC_LINKS {
-            let Ok(next) = fs::read_link(&target) else { break };
-            target = target.parent().unwrap_or(&target).join(next);
-        }
-        // libhdf5 creates the file itself: ext4 flushes one that is truncated and then written.
-        let unused = |name: &Path| {
-            if name.symlink_metadata().is_ok() { Err(io::ErrorKind::AlreadyExists.into()) } else { Ok(()) }
+
+        let target = follow_symbolic_links(path);
+        let permissions = match &old {
+            Some(_) => Some(Permissions::of(&target)?),
+            None => None,
         };
-        let temporary = tempfile::Builder::new()
-            .prefix(".serde-hdf5-")
-            .suffix(".tmp")
-            .rand_bytes(12)
-            .make_in(target.parent().unwrap_or(&target), unused)?;
-        Ok(Self { temporary: temporary.into_temp_path(), target, old })
+        Ok(Self {
+            temporary: TemporaryName::unused_in(folder_of(&target))?,
+            target,
+            permissions,
+        })
     }
 
     pub(crate) fn path(&self) -> &Path {
-        &self.temporary
+        self.temporary.path()
     }
 
-    /// Gives the new file the old one's permissions. Call it before writing anything private.
-    pub(crate) fn inherit(&self, file: &File) -> Result<()> {
-        let Some(old) = &self.old else { return Ok(()) };
-        // Only some users may give a file away; for the others it becomes theirs.
-        let _ = std::os::unix::fs::fchown(file, Some(old.uid()), Some(old.gid()))
-            .or_else(|_| std::os::unix::fs::fchown(file, None, Some(old.gid())));
-        Ok(file.set_permissions(old.permissions())?)
+    /// Takes on the file that has been created at [`Staged::path`], and gives it the old one's
+    /// permissions. Call it before writing anything private.
+    pub(crate) fn adopt(&self, file: &File) -> Result<()> {
+        TemporaryName::mark_as_in_use(file);
+        if let Some(permissions) = &self.permissions {
+            permissions.apply_to(file, self.path())?;
+        }
+        Ok(())
     }
 
     /// Creates the file, for a format that libhdf5 does not write.
     pub(crate) fn create(&self) -> Result<File> {
-        let file = File::options().read(true).write(true).create_new(true).open(self.path())?;
-        self.inherit(&file).map(|()| file)
+        let file = File::create_new(self.path())?;
+        self.adopt(&file)?;
+        Ok(file)
     }
 
-    /// Puts the complete file in place.
+    /// Puts the complete file in place. With `sync`, it is on the disk when this returns.
+    ///
+    /// It fails if the old file is being edited, because the rest of those edits would be lost.
     pub(crate) fn commit(self, file: &File, sync: bool) -> Result<()> {
         if sync {
-            file.sync_all()?;
+            system::sync_with(file, File::sync_all)?;
         }
-        self.temporary.persist(&self.target).map_err(|failure| failure.error)?;
+        let target = self.target.clone();
+        self.rename(|| lock::announce_replacement(&target), sync)
+    }
+
+    /// Does the same for the old file's own writer.
+    pub(crate) fn commit_as(self, writer: &WriterLock, file: &File, sync: bool) -> Result<()> {
         if sync {
-            // A folder that cannot be listed or synced still has the file in it.
-            match File::open(self.target.parent().unwrap_or(&self.target)).and_then(|folder| folder.sync_all()) {
-                Err(cause)
-                    if !matches!(
-                        cause.kind(),
-                        io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported
-                    ) =>
-                {
-                    return Err(cause.into());
-                }
-                _ => {}
-            }
+            system::sync_with(file, File::sync_all)?;
+        }
+        writer.check_is_still_there()?;
+        self.rename(|| Ok(()), sync)
+    }
+
+    fn rename<T>(self, announce: impl Fn() -> Result<T>, sync: bool) -> Result<()> {
+        self.temporary.rename_to(&self.target, announce)?;
+        if sync {
+            sync_folder(folder_of(&self.target))?;
         }
         Ok(())
     }
+}
+
+/// Replaces the file at `path` with what `write` writes, as a save does.
+///
+/// It is public for the program's JSON export alone.
+pub fn replace_file<E: From<Error>>(
+    path: &Path,
+    write: impl FnOnce(&File) -> Result<(), E>,
+) -> Result<(), E> {
+    let in_file = |error: Error| error.in_file(path);
+    let staged = Staged::beside(path).map_err(in_file)?;
+    let file = staged.create().map_err(in_file)?;
+    write(&file)?;
+    staged.commit(&file, true).map_err(in_file)?;
+    Ok(())
+}
+
+/// Unlike `canonicalize`, this also follows a link whose target does not exist yet.
+fn follow_symbolic_links(mut path: PathBuf) -> PathBuf {
+    for _ in 0..MAX_SYMBOLIC_LINKS {
+        let Ok(next) = fs::read_link(&path) else {
+            break;
+        };
+        path = folder_of(&path).join(next);
+    }
+    path
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+/// Creates a folder and any that are missing above it. With `sync`, they are on the disk after this.
+pub(crate) fn create_folder(path: &Path, sync: bool) -> io::Result<()> {
+    let missing: Vec<_> = path.ancestors().take_while(|path| !path.exists()).collect();
+    fs::create_dir_all(path)?;
+    if sync {
+        for created in missing {
+            sync_folder(folder_of(created))?;
+        }
+    }
+    Ok(())
 }

@@ -1,98 +1,184 @@
-//! A digest of the whole file in its user block, checked before libhdf5 parses anything.
+//! A digest of the whole file in its user block, which is checked before anything is parsed.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
-use crate::error::{Result, bail};
-use crate::h5::{Access, raw};
+use crate::base::error::{Error, Result, bail, error};
+use crate::base::size;
+use crate::base::source::{Medium, SharedSource, Source};
+use crate::base::system::FileExt;
+use crate::base::threads::Threads;
+use crate::journal;
+#[cfg(saving)]
+use crate::journal::{JournaledFile, WriteOrder};
+
+/// The smallest user block that HDF5 allows.
+pub(crate) const USER_BLOCK_BYTES: u64 = 512;
 
 const MAGIC: &[u8; 16] = b"serde-hdf5 seal\n";
-/// The magic, the length of the file and the digest. Everything after them is digested.
-const HEADER: usize = MAGIC.len() + 8 + 16;
-/// Blocks are digested apart, so that all cores can work, and then their digests together.
-const BLOCK: usize = 4 << 20;
-const READ: usize = 128 << 10;
+/// It stands in for the seal from the first edit until the file is closed.
+const UNDER_EDIT: &[u8; SEAL_BYTES] = b"serde-hdf5 seal: the file is under edit\n";
+/// Blocks are digested apart, so that all cores can work. The seal is a digest of their digests.
+const BLOCK_BYTES: usize = 4 << 20;
+/// A block is read in pieces that stay in the processor's cache.
+const PIECE_BYTES: usize = 128 << 10;
 
-#[derive(Clone, Copy)]
-pub(crate) enum Content<'a> {
-    File(&'a File),
-    Bytes(&'a [u8]),
+/// A seal is the magic, the length of the file and the digest of everything after the seal.
+const SEAL_BYTES: usize = MAGIC.len() + size_of::<u64>() + size_of::<u128>();
+
+#[derive(PartialEq)]
+struct Seal {
+    file_len: u64,
+    digest: u128,
 }
 
-impl Content<'_> {
-    fn len(self) -> Result<u64> {
-        Ok(match self {
-            Self::File(file) => file.metadata()?.len(),
-            Self::Bytes(bytes) => bytes.len() as u64,
+impl Seal {
+    fn parse(bytes: &[u8; SEAL_BYTES]) -> Option<Self> {
+        let (file_len, digest) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
+        Some(Self {
+            file_len: u64::from_le_bytes(*file_len),
+            digest: u128::from_le_bytes(*digest.first_chunk()?),
         })
     }
 
-    fn digest_of(self, start: u64, len: usize, buffer: &mut Vec<u8>) -> Result<u128> {
-        let file = match self {
-            Self::Bytes(bytes) => return Ok(xxh3_128(&bytes[start as usize..][..len])),
-            Self::File(file) => file,
-        };
-        let mut digest = Xxh3Default::new();
-        for offset in (0..len).step_by(READ) {
-            buffer.resize(READ.min(len - offset), 0);
-            raw::read_at(file, start + offset as u64, buffer)?;
-            digest.update(buffer);
-        }
-        Ok(digest.digest128())
+    fn to_bytes(&self) -> Vec<u8> {
+        [
+            &MAGIC[..],
+            &self.file_len.to_le_bytes(),
+            &self.digest.to_le_bytes(),
+        ]
+        .concat()
     }
+}
 
-    fn header(self, access: &Access) -> Result<[u8; HEADER]> {
-        let len = self.len()?;
-        let body = len.saturating_sub(HEADER as u64) as usize;
-        let mut digests = vec![0u128; body.div_ceil(BLOCK)];
-        access.parallel(digests.iter_mut().enumerate(), |buffer, (block, digest)| {
-            self.digest_of((HEADER + block * BLOCK) as u64, BLOCK.min(body - block * BLOCK), buffer)
-                .map(|found| *digest = found)
-        })?;
-        let header = [&MAGIC[..], &len.to_le_bytes(), &xxh3_128(bytemuck::cast_slice(&digests)).to_le_bytes()].concat();
-        Ok(header.try_into().expect("the parts add up"))
+/// Checks the seal as the setting of [`Options::seal`](crate::Options::seal) says, and tells whether
+/// there is one.
+pub(crate) fn check(
+    file: &(dyn Source + Sync),
+    setting: Option<bool>,
+    threads: Threads,
+) -> Result<bool> {
+    let start = start_of(file)?;
+    if start == *UNDER_EDIT {
+        return Ok(true);
     }
-
-    /// The start of the file, if it is a seal.
-    fn stored(self) -> Result<Option<[u8; HEADER]>> {
-        let mut header = [0; HEADER];
-        match self {
-            _ if self.len()? < HEADER as u64 => return Ok(None),
-            Self::File(file) => raw::read_at(file, 0, &mut header)?,
-            Self::Bytes(bytes) => header.copy_from_slice(&bytes[..HEADER]),
+    let Some(stored) = Seal::parse(&start) else {
+        if setting == Some(true) {
+            bail!(
+                Seal,
+                "a seal is required, and the file has none or its start is damaged"
+            );
         }
-        Ok(header.starts_with(MAGIC).then_some(header))
+        return Ok(false);
+    };
+    if setting == Some(false) {
+        return Ok(true);
     }
+    let len = file.size()?;
+    if stored.file_len != len {
+        return Err(broken(&format!(
+            "the file had {} bytes and has {len}",
+            stored.file_len
+        )));
+    }
+    if stored != compute_seal(file, threads)? {
+        return Err(broken("the file has changed since it was saved"));
+    }
+    Ok(true)
+}
 
-    /// Checks the seal as [`Options::seal`](crate::Options::seal) says, and tells if there is one.
-    pub(crate) fn check(self, required: Option<bool>, access: &Access) -> Result<bool> {
-        let Some(stored) = self.stored()? else {
-            if required == Some(true) {
-                bail!(Seal, "a seal is required, and the file has none or its start is damaged");
-            }
-            return Ok(false);
-        };
-        if required != Some(false) {
-            let (sealed_len, len) = (bytemuck::pod_read_unaligned::<u64>(&stored[MAGIC.len()..][..8]), self.len()?);
-            let remedy = "if it was edited on purpose, load it with `Options::seal(false)`";
-            if sealed_len != len {
-                bail!(Seal, "the seal is broken: the file had {sealed_len} bytes and has {len}; {remedy}");
-            }
-            if stored != self.header(access)? {
-                bail!(Seal, "the seal is broken: the file has changed since it was saved; {remedy}");
-            }
-        }
-        Ok(true)
+/// Whether a file has a seal. Only its start is read.
+#[cfg(feature = "remote")]
+pub(crate) fn is_present(file: &dyn Source) -> Result<bool> {
+    Ok(Seal::parse(&start_of(file)?).is_some())
+}
+
+/// The bytes that hold the seal if there is one.
+fn start_of(file: &dyn Source) -> Result<[u8; SEAL_BYTES]> {
+    let mut start = [0; SEAL_BYTES];
+    if file.size()? >= SEAL_BYTES as u64 {
+        file.read_at(0, &mut start)?;
     }
+    Ok(start)
+}
+
+/// Whether two files have the same seal, or the same bytes in its place.
+pub(crate) fn are_alike(first: &dyn Source, second: &dyn Source) -> Result<bool> {
+    Ok(first.size()? == second.size()? && start_of(first)? == start_of(second)?)
+}
+
+fn compute_seal(file: &(dyn Source + Sync), threads: Threads) -> Result<Seal> {
+    let file_len = file.size()?;
+    let body_len = size::checked(file_len)?.saturating_sub(SEAL_BYTES);
+    let mut digests = vec![0u128; body_len.div_ceil(BLOCK_BYTES)];
+    let threads = file.medium().readers(threads);
+    threads.run(digests.iter_mut().enumerate(), |buffer, (block, digest)| {
+        let start = block * BLOCK_BYTES;
+        let len = BLOCK_BYTES.min(body_len - start);
+        *digest = digest_of(file, SEAL_BYTES + start, len, buffer)?;
+        Ok(())
+    })?;
+    Ok(Seal {
+        file_len,
+        digest: xxh3_128(bytemuck::cast_slice(&digests)),
+    })
+}
+
+fn digest_of(file: &dyn Source, start: usize, len: usize, buffer: &mut Vec<u8>) -> Result<u128> {
+    let piece_bytes = match file.medium() {
+        Medium::Memory | Medium::Disk => PIECE_BYTES,
+        Medium::Stream => BLOCK_BYTES,
+    };
+    let mut digest = Xxh3Default::new();
+    for offset in (0..len).step_by(piece_bytes) {
+        buffer.resize(piece_bytes.min(len - offset), 0);
+        file.read_at((start + offset) as u64, buffer)?;
+        digest.update(buffer);
+    }
+    Ok(digest.digest128())
+}
+
+fn broken(reason: &str) -> Error {
+    let error = error!(
+        Seal,
+        "the seal is broken: {reason}; if it was edited on purpose, load it with `Options::seal(false)`"
+    );
+    error.with_remedy("Options::seal(false)")
 }
 
 /// Seals a closed file that has a user block.
-pub(crate) fn write(file: &File, access: &Access) -> Result<()> {
-    Ok(file.write_all_at(&Content::File(file).header(access)?, 0)?)
+#[cfg(saving)]
+pub(crate) fn write(file: &File, threads: Threads) -> Result<()> {
+    let seal = compute_seal(file, threads)?;
+    file.write_all_at(&seal.to_bytes(), 0)?;
+    Ok(())
 }
 
-pub(crate) fn write_bytes(bytes: &mut [u8], access: &Access) -> Result<()> {
-    Content::Bytes(bytes).header(access).map(|header| bytes[..HEADER].copy_from_slice(&header))
+/// Seals the bytes of a file that has a user block.
+pub(crate) fn write_bytes(bytes: &mut [u8], threads: Threads) -> Result<()> {
+    let seal = compute_seal(&&*bytes, threads)?;
+    bytes[..SEAL_BYTES].copy_from_slice(&seal.to_bytes());
+    Ok(())
+}
+
+/// Takes the digest out of a sealed file that is about to change, as a part of that change.
+#[cfg(saving)]
+pub(crate) fn suspend(file: &JournaledFile) {
+    file.write(0, UNDER_EDIT, WriteOrder::Data);
+}
+
+/// Seals a file whose edits are over, as a part of its last change.
+#[cfg(saving)]
+pub(crate) fn renew(file: &JournaledFile, threads: Threads) -> Result<()> {
+    let seal = compute_seal(file, threads)?;
+    file.write(0, &seal.to_bytes(), WriteOrder::Header);
+    Ok(())
+}
+
+/// The last commit of a file that another one leads to, once any seal on it has been checked.
+pub(crate) fn checked_last_commit_of(file: SharedSource, threads: Threads) -> Result<SharedSource> {
+    let file = journal::last_commit_of(file)?;
+    check(&*file, None, threads)?;
+    Ok(file)
 }

@@ -1,5 +1,6 @@
 //! The values of the marker attributes.
 
+/// Defines an enum whose variants are stored as the given strings.
 macro_rules! named_enum {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {
         $(#[$doc])*
@@ -21,14 +22,21 @@ macro_rules! named_enum {
 named_enum! {
     /// What a group is, when it is not a struct.
     GroupKind {
+        /// Its members `0`, `1` and so on are the elements.
         Sequence = "sequence",
+        /// It has the members `keys` and `values`.
         Map = "map",
+        /// A `Some` around its member `value`.
         Some = "some",
-        /// Stands for its member `value`.
+        /// It stands for its member `value`.
         Value = "value",
+        /// Its member `nodes` is a table of the values of a recursive type.
         Tree = "tree",
+        /// A column of lists, with `offsets` and `items`.
         List = "list",
+        /// A column of enums, with a tag and a member for each variant that has data.
         Enum = "enum",
+        /// A column of values of several kinds, with a tag and a member for each kind.
         Mixed = "mixed",
     }
 }
@@ -36,17 +44,22 @@ named_enum! {
 named_enum! {
     /// What an array or group was to serde, which matters when the loading type gives no hint.
     Form {
+        /// Nested sequences. It is never stored, because it is what no marker means.
         Plain = "plain",
         Bytes = "bytes",
         /// UTF-8 that is stored as bytes.
         Text = "text",
+        /// The path that a reference in another tool's file pointed to.
         Link = "link",
+        /// A struct of a value and of attributes that HDF5 could not hold.
         Attributed = "attributed",
         /// Row numbers in the enclosing tree.
         Row = "row",
+        /// References to shared values.
         Shared = "shared",
         /// A compound whose members are the elements of a tuple.
         Tuple = "tuple",
+        /// This and the rest name the array type that saved the value.
         Matrix = "matrix",
         Tensor = "tensor",
         Ndarray = "ndarray",

@@ -2,212 +2,218 @@
 
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
-use std::os::fd::BorrowedFd;
-use std::os::unix::ffi::OsStrExt;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use hdf5::globals::{H5P_FILE_ACCESS, H5P_FILE_CREATE};
 use hdf5_sys::h5f::*;
-use hdf5_sys::h5p::*;
+use hdf5_sys::h5g::H5Gopen2;
+use hdf5_sys::h5p::H5P_DEFAULT;
 
-use super::handle::{Id, c_name, fetch_name, h5, plist};
-use super::object::{Address, Object, track_order};
-use super::room::{self, Room};
-use super::{Access, plugin};
-use crate::error::{Error, Result, error};
+use super::handle::{Id, c_name, h5};
+use super::image::ImageBuffer;
+use super::properties::{self, Versions};
+use super::snapshot::Snapshot;
+use super::write::{Preallocation, preallocate};
+use super::{Builder, driver, foreign, plugin};
+use crate::base::error::{Result, bail};
+use crate::base::operation::Operation;
+use crate::base::source::SharedSource;
+use crate::base::system;
+use crate::journal::JournaledFile;
+use crate::parse::Address;
 
-/// The size of the user block that holds a seal; a multiple of [`ALIGNMENT`].
-pub(super) const USER_BLOCK: usize = 512;
-/// Arrays of [`ALIGNED_FROM`] bytes or more start at a multiple of this, so that they can be mapped.
-const ALIGNMENT: u64 = 64;
-const ALIGNED_FROM: u64 = 4096;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Mode {
-    Read,
-    Edit,
-}
-
-pub(crate) struct File {
+/// A file that libhdf5 has open. Every [`Builder`] in it keeps it open.
+pub(crate) struct LibraryFile {
+    /// See [`Builder::open_and_keep`].
+    pub(super) kept: Mutex<HashMap<Address, Id>>,
+    /// It is closed after those, and while any image is still there.
     pub(super) id: Id,
-    /// The descriptor that libhdf5 uses, if the file is on disk and we opened it.
-    pub(super) raw: Option<std::fs::File>,
-    /// Whether libhdf5 may hold data that is not on disk yet.
-    pub(super) writable: bool,
+    backing: Backing,
     pub(super) path: Option<PathBuf>,
-    /// Tells this file's addresses from another's.
-    pub(super) serial: u64,
-    pub(super) others: Mutex<HashMap<PathBuf, Arc<File>>>,
-    /// A path to each object; empty until it is needed, and again after a change.
-    pub(super) paths: Mutex<HashMap<Address, String>>,
-    pub(super) room: Mutex<Room>,
+    /// Its size when it was opened.
+    first_size: u64,
+    pub(super) snapshot: Mutex<Option<Snapshot>>,
+    pub(super) preallocation: Mutex<Preallocation>,
+    /// See [`LibraryFile::tally`].
+    pub(super) tally: AtomicU64,
 }
 
-impl File {
-    pub(super) fn new(id: Id, path: Option<&Path>, ours: bool) -> Result<Arc<Self>> {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
+/// Where the bytes of a [`LibraryFile`] are.
+pub(super) enum Backing {
+    /// In a new file on disk. This is a copy of libhdf5's descriptor.
+    Disk(Arc<fs::File>),
+    /// In a file that is edited in place.
+    Journaled(Arc<JournaledFile>),
+    /// In memory that libhdf5 writes to.
+    Image(Arc<ImageBuffer>),
+    /// Wherever the caller opened it, with any driver.
+    Foreign,
+}
+
+impl LibraryFile {
+    pub(super) fn new(id: Id, backing: Backing, path: Option<&Path>) -> Result<Arc<Self>> {
         plugin::register()?;
-        let mut intent = 0;
-        // SAFETY: `intent` outlives the call.
-        unsafe { h5!(H5Fget_intent(id.0, &mut intent))? };
         Ok(Arc::new(Self {
-            raw: if ours && path.is_some() { Some(descriptor(&id)?) } else { None },
+            first_size: size_of_file(&id)?,
             id,
-            writable: intent & H5F_ACC_RDWR != 0,
+            backing,
             path: path.map(std::path::absolute).transpose()?,
-            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
-            others: Mutex::default(),
-            paths: Mutex::default(),
-            room: Mutex::default(),
+            kept: Mutex::default(),
+            snapshot: Mutex::default(),
+            preallocation: Mutex::default(),
+            tally: AtomicU64::new(0),
         }))
     }
 
-    /// Creates a file under a name that is not in use.
-    pub(crate) fn create(path: &Path, user_block: bool) -> Result<Arc<Self>> {
-        room::check_size_limit(room::SLACK)?;
-        let fapl = writing()?;
+    fn on_disk(id: Id, path: &Path) -> Result<Arc<Self>> {
+        // SAFETY: the descriptor is open as long as the file.
+        let file = unsafe { system::adopt_descriptor(descriptor_of(&id)?) }?;
+        let backing = Backing::Disk(Arc::new(file));
+        Self::new(id, backing, Some(path))
+    }
+
+    /// Creates one of our files under a name that is not in use.
+    pub(crate) fn create(path: &Path, user_block: u64) -> Result<Arc<Self>> {
+        let fcpl = properties::for_new_file(user_block)?;
+        Self::create_with(path, &fcpl, Versions::Only18)
+    }
+
+    pub(super) fn create_with(path: &Path, fcpl: &Id, versions: Versions) -> Result<Arc<Self>> {
+        preallocate::check_room_for_new_file(path)?;
+        let fapl = properties::for_writing(versions)?;
         // Nobody else knows the name, and a child process that inherited a lock would keep it.
-        unlocked(&fapl)?;
-        Self::new(create(path, &fapl, user_block)?, Some(path), true)
+        properties::disable_locking(&fapl)?;
+        Self::on_disk(
+            create_id(&system::name_for_library(path)?, fcpl, &fapl)?,
+            path,
+        )
     }
 
-    pub(crate) fn open(path: &Path, mode: Mode) -> Result<Arc<Self>> {
-        let name = c_name(path.as_os_str().as_bytes())?;
-        let (fapl, flags) = match mode {
-            Mode::Read => (on_disk(plist(&H5P_FILE_ACCESS)?)?, H5F_ACC_RDONLY),
-            Mode::Edit => (editing()?, H5F_ACC_RDWR),
-        };
+    /// Opens a file for changes, which reach it only when `file` commits them.
+    pub(crate) fn open(file: &Arc<JournaledFile>, path: &Path) -> Result<Arc<Self>> {
+        // Our driver opens nothing, so the name only appears in messages.
+        let name = c_name(path.as_os_str().as_encoded_bytes())?;
+        let fapl = properties::for_editing()?;
+        driver::select(&fapl, file)?;
         // SAFETY: the name outlives the call.
-        let open = || unsafe { h5!(H5Fopen(name.as_ptr(), flags, fapl.0)) }.map(Id);
-        let mut opened = open();
-        // A child between fork and exec holds its parent's locks for a moment.
-        for pause in [1, 4, 16, 64, 256] {
-            match opened.as_ref().err().and_then(lock_failure) {
-                Some(std::io::ErrorKind::WouldBlock) => std::thread::sleep(Duration::from_millis(pause)),
-                Some(_) => unlocked(&fapl)?,
-                None => break,
-            }
-            opened = open();
-        }
-        Self::new(opened.map_err(explain)?, Some(path), true)
+        let id = Id(unsafe { h5!(H5Fopen(name.as_ptr(), H5F_ACC_RDWR, fapl.0))? });
+        Self::new(id, Backing::Journaled(file.clone()), Some(path))
     }
 
-    /// A group that the caller opened, the root of its file, and the path from one to the other.
-    pub(crate) fn of(group: &hdf5::Group, access: &Arc<Access>) -> Result<(Object, Object, String)> {
-        // SAFETY: the group is open, and each buffer comes with its length.
-        let (id, name, path) = unsafe {
-            (
-                Id(h5!(hdf5_sys::h5i::H5Iget_file_id(group.id()))?),
-                fetch_name(|buffer, len| h5!(H5Fget_name(group.id(), buffer, len))).ok(),
-                fetch_name(|buffer, len| h5!(hdf5_sys::h5i::H5Iget_name(group.id(), buffer, len)))?,
-            )
-        };
-        let root = Self::new(id, name.as_deref().map(Path::new), false)?.root(access)?;
-        Ok((root.relative(Id::share(group.id())?), root, path))
-    }
-
-    /// The root group, through which everything done to the file is counted in `access`.
-    pub(crate) fn root(self: &Arc<Self>, access: &Arc<Access>) -> Result<Object> {
-        access.admit_file(self.size()?);
-        self.open_root(access)
-    }
-
-    pub(super) fn open_root(self: &Arc<Self>, access: &Arc<Access>) -> Result<Object> {
+    pub(crate) fn root(self: &Arc<Self>, operation: &Arc<Operation>) -> Result<Builder> {
         // SAFETY: the name is a C string.
-        let id = Id(unsafe { h5!(hdf5_sys::h5g::H5Gopen2(self.id.0, c"/".as_ptr(), H5P_DEFAULT))? });
-        Ok(Object { id, file: self.clone(), access: access.clone() })
+        let id = Id(unsafe { h5!(H5Gopen2(self.id.0, c"/".as_ptr(), H5P_DEFAULT))? });
+        Ok(Builder::new(id, self.clone(), operation.clone()))
     }
 
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// Its bytes, as far as libhdf5 has written them.
+    pub(super) fn source(&self) -> Result<SharedSource> {
+        match &self.backing {
+            Backing::Disk(descriptor) => Ok(descriptor.clone()),
+            Backing::Journaled(file) => Ok(file.clone()),
+            Backing::Image(buffer) => Ok(buffer.clone()),
+            Backing::Foreign => foreign::source_of(&self.id),
+        }
+    }
+
+    /// The size that the file has, or will have once libhdf5 has written what it has allocated.
     pub(crate) fn size(&self) -> Result<u64> {
-        let mut size = 0;
-        // SAFETY: `size` outlives the call.
-        unsafe { h5!(H5Fget_filesize(self.id.0, &mut size))? };
-        Ok(size)
+        size_of_file(&self.id)
     }
 
-    pub(crate) fn raw(&self) -> Option<&std::fs::File> {
-        self.raw.as_ref()
+    /// Whether the object at an address may be older than this opening of the file.
+    pub(crate) fn was_there_at_opening(&self, address: Address) -> bool {
+        address < self.first_size
     }
 
-    /// Writes what is buffered and closes the file, returning its descriptor.
-    pub(crate) fn close(self: Arc<Self>) -> Result<Option<std::fs::File>> {
-        // With an object still open, libhdf5 would report success and write nothing.
-        let file = Arc::into_inner(self).ok_or_else(|| error!(Invalid, "an object of the file is still open"))?;
-        file.id.close()?;
+    pub(super) fn is_foreign(&self) -> bool {
+        matches!(self.backing, Backing::Foreign)
+    }
+
+    /// Fails if a write has failed that libhdf5 was not told of.
+    pub(super) fn check_writes(&self) -> Result<()> {
+        match &self.backing {
+            Backing::Journaled(file) => file.check(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether it is a new file on disk, so that we can write to it ourselves.
+    pub(super) fn has_descriptor(&self) -> bool {
+        matches!(self.backing, Backing::Disk(_))
+    }
+
+    /// The descriptor of a file that [`LibraryFile::create`] returned.
+    pub(crate) fn descriptor(&self) -> &Arc<fs::File> {
+        match &self.backing {
+            Backing::Disk(descriptor) => descriptor,
+            _ => unreachable!("the file is on disk"),
+        }
+    }
+
+    /// Writes what libhdf5 has buffered.
+    pub(crate) fn flush(&self) -> Result<()> {
+        // A flush may cut the file, and with it the space that was claimed beyond its end.
+        self.forget_claims();
+        self.note_change();
+        if self.is_foreign() {
+            foreign::flush_open_datasets(&self.id)?;
+        }
+        self.write_buffers()
+    }
+
+    pub(super) fn write_buffers(&self) -> Result<()> {
+        // SAFETY: the call takes no pointers.
+        unsafe { h5!(H5Fflush(self.id.0, H5F_scope_t::H5F_SCOPE_LOCAL))? };
+        Ok(())
+    }
+
+    /// Closes a file that was written on disk, and returns its descriptor.
+    pub(crate) fn close(self: Arc<Self>) -> Result<Arc<fs::File>> {
+        let descriptor = self.descriptor().clone();
+        self.close_any()?;
         // Setting the length gives back the space that was claimed beyond it.
-        file.raw.as_ref().filter(|_| file.writable).map(|raw| raw.set_len(raw.metadata()?.len())).transpose()?;
-        Ok(file.raw)
+        descriptor.set_len(descriptor.metadata()?.len())?;
+        Ok(descriptor)
+    }
+
+    pub(crate) fn close_any(self: Arc<Self>) -> Result<()> {
+        // With an object still open, libhdf5 would report success and write nothing.
+        let Some(file) = Arc::into_inner(self) else {
+            bail!(Invalid, "an object of the file is still open");
+        };
+        file.close_kept_objects();
+        file.id.close()
     }
 }
 
-/// A copy of libhdf5's descriptor, which stays the same file whatever happens to its name.
-fn descriptor(file: &Id) -> Result<std::fs::File> {
+fn size_of_file(file: &Id) -> Result<u64> {
+    let mut size = 0;
+    // SAFETY: `size` outlives the call.
+    unsafe { h5!(H5Fget_filesize(file.0, &mut size))? };
+    Ok(size)
+}
+
+pub(super) fn create_id(name: &[u8], fcpl: &Id, fapl: &Id) -> Result<Id> {
+    let name = c_name(name)?;
+    // SAFETY: the name outlives the call.
+    Ok(Id(unsafe {
+        h5!(H5Fcreate(name.as_ptr(), H5F_ACC_EXCL, fcpl.0, fapl.0))?
+    }))
+}
+
+/// libhdf5's descriptor of a file that has been opened with the driver "sec2".
+pub(super) fn descriptor_of(file: &Id) -> Result<c_int> {
     let mut handle: *mut c_void = std::ptr::null_mut();
-    // SAFETY: the file was opened with the sec2 driver, whose handle is an open `int` descriptor.
+    // SAFETY: the handle of the driver "sec2" is an `int` descriptor, which is open as long as the file.
     unsafe {
         h5!(H5Fget_vfd_handle(file.0, H5P_DEFAULT, &mut handle))?;
-        let descriptor = *handle.cast::<c_int>();
-        // libhdf5 would leave it, and its lock, to every child process.
-        libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
-        Ok(BorrowedFd::borrow_raw(descriptor).try_clone_to_owned()?.into())
-    }
-}
-
-/// Puts the usual reasons why a file does not open into plain words.
-pub(super) fn explain(error: Error) -> Error {
-    match lock_failure(&error) {
-        Some(_) => error.during("another program has the file open"),
-        None if error.cause().contains("signature not found") => error!(Hdf5, "not an HDF5 file"),
-        None => error,
-    }
-}
-
-fn lock_failure(error: &Error) -> Option<std::io::ErrorKind> {
-    let cause = std::error::Error::source(error)?.downcast_ref::<std::io::Error>()?;
-    error.cause().contains("unable to lock").then(|| cause.kind())
-}
-
-fn unlocked(fapl: &Id) -> Result<()> {
-    // SAFETY: the call takes no pointers.
-    unsafe { h5!(H5Pset_file_locking(fapl.0, 0, 1)) }.map(drop)
-}
-
-fn on_disk(fapl: Id) -> Result<Id> {
-    // SAFETY: the call takes no pointers.
-    unsafe { h5!(H5Pset_fapl_sec2(fapl.0))? };
-    Ok(fapl)
-}
-
-fn editing() -> Result<Id> {
-    let fapl = on_disk(plist(&H5P_FILE_ACCESS)?)?;
-    // SAFETY: the calls take no pointers.
-    unsafe {
-        h5!(H5Pset_libver_bounds(fapl.0, H5F_libver_t::H5F_LIBVER_V18, H5F_libver_t::H5F_LIBVER_V110))?;
-        h5!(H5Pset_alignment(fapl.0, ALIGNED_FROM, ALIGNMENT))?;
-        // Data left in these buffers would fail to be written where libhdf5 cannot recover.
-        h5!(H5Pset_sieve_buf_size(fapl.0, 0))?;
-        h5!(H5Pset_cache(fapl.0, 0, 0, 0, 0.0))?;
-    }
-    Ok(fapl)
-}
-
-/// The 1.8 format, which every reader knows and every libhdf5 writes to the same bytes.
-pub(super) fn writing() -> Result<Id> {
-    let fapl = editing()?;
-    // SAFETY: the call takes no pointers.
-    unsafe { h5!(H5Pset_libver_bounds(fapl.0, H5F_libver_t::H5F_LIBVER_V18, H5F_libver_t::H5F_LIBVER_V18))? };
-    Ok(fapl)
-}
-
-pub(super) fn create(path: &Path, fapl: &Id, user_block: bool) -> Result<Id> {
-    let (name, fcpl) = (c_name(path.as_os_str().as_bytes())?, plist(&H5P_FILE_CREATE)?);
-    track_order(&fcpl)?;
-    // SAFETY: the name outlives the call.
-    unsafe {
-        h5!(H5Pset_userblock(fcpl.0, if user_block { USER_BLOCK as u64 } else { 0 }))?;
-        h5!(H5Fcreate(name.as_ptr(), H5F_ACC_EXCL, fcpl.0, fapl.0)).map(Id)
+        Ok(*handle.cast::<c_int>())
     }
 }

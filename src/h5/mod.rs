@@ -1,47 +1,40 @@
-//! The only code that calls libhdf5: bytes and run-time types go in and out.
+//! The only code that calls libhdf5, which does all our writing. Bytes and run-time types go in;
+//! serde and our layout are unknown here.
 //!
-//! The `-sys` bindings are used throughout, because the safe ones discard the errors of a close,
-//! convert numbers silently and trust the bytes of a file.
+//! Two types stand for an open group or dataset:
+//!
+//! - A [`Builder`] adds members and attributes.
+//! - An [`Editor`] removes, moves and overwrites what is there. It looks at that through
+//!   [`parse`](crate::parse), as a load does.
+//!
+//! The `-sys` bindings are used throughout, because the safe ones discard the errors of a close and
+//! convert numbers silently.
 
-mod access;
-mod attribute;
-mod cells;
-mod chunks;
-mod codec;
 pub(crate) mod copy;
-mod data;
-mod dataset;
 mod datatype;
-mod elsewhere;
+mod driver;
+mod edit;
+mod excerpt;
+mod failure;
 mod ffi;
 mod file;
+mod foreign;
 mod handle;
 mod image;
-pub(crate) mod memory;
-mod object;
+mod in_memory;
+mod kept;
 mod plugin;
-pub(crate) mod raw;
-mod region;
-mod room;
+mod properties;
+mod snapshot;
 mod space;
-mod virtuals;
-mod writer;
+mod stand_in;
+mod undo_filter;
+mod write;
 
-pub use access::ExternalFiles;
-pub(crate) use access::{Access, Limits, Progress};
-pub(crate) use cells::{Cells, Strings};
-pub use codec::Compression;
-pub(crate) use data::Data;
-pub(crate) use dataset::Dataset;
-pub(crate) use datatype::{Datatype, Padding, Type};
-pub(crate) use file::{File, Mode};
-pub(crate) use image::Image;
-pub(crate) use object::{Address, Kind, Link, Object};
-pub use region::Region;
-#[cfg(feature = "shogun")]
-pub(crate) use region::unravel;
-pub(crate) use space::Extent;
-pub(crate) use writer::{Storage, Writer};
-
-/// The highest rank that HDF5 allows.
-pub(crate) const MAX_RANK: usize = 32;
+pub(crate) use datatype::LibraryType;
+pub(crate) use edit::{Editor, GrowingDataset, can_decode};
+pub(crate) use file::LibraryFile;
+pub(crate) use foreign::ForeignGroup;
+pub(crate) use image::OwnedImage;
+pub(crate) use undo_filter::undo_filter;
+pub(crate) use write::{Builder, Data, DatasetOptions, DatasetWriter};

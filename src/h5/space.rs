@@ -3,83 +3,159 @@
 use hdf5_sys::h5s::*;
 
 use super::handle::{Id, h5};
-use super::{MAX_RANK, Region, ffi};
-use crate::element::count;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
+use crate::base::region::{MAX_RANK, Region};
+use crate::parse::{Blocks, Extent, Selection};
 
-#[derive(Clone, Debug)]
-pub(crate) struct Extent {
-    /// A null dataspace has no elements and no shape.
-    pub null: bool,
-    /// Its element count is known not to overflow.
-    pub shape: Vec<usize>,
-    /// `None` on an axis that can grow without limit.
-    pub max: Vec<Option<usize>>,
-}
-
-impl Extent {
-    pub(super) fn of(space: &Id) -> Result<Self> {
-        let (mut shape, mut max) = ([0; MAX_RANK], [0; MAX_RANK]);
-        // SAFETY: libhdf5 refuses ranks above `MAX_RANK` when it decodes a dataspace.
-        let (class, rank) = unsafe {
-            (
-                h5!(ffi::H5Sget_simple_extent_type(space.0))?,
-                h5!(H5Sget_simple_extent_dims(space.0, shape.as_mut_ptr(), max.as_mut_ptr()))? as usize,
-            )
-        };
-        let shape: Vec<_> = shape[..rank].iter().map(|&n| n as usize).collect();
-        if count(&shape).is_none() {
-            bail!(Limit, "the shape {shape:?} has more elements than can be counted");
-        }
-        let max = max[..rank].iter().map(|&n| (n != H5S_UNLIMITED).then_some(n as usize)).collect();
-        Ok(Self { null: class == H5S_class_t::H5S_NULL as i32, shape, max })
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        if self.null { 0 } else { self.shape.iter().product() }
-    }
-}
-
+/// Sizes as the integers that libhdf5 takes.
 pub(super) fn wide(sizes: &[usize]) -> &[u64] {
     bytemuck::cast_slice(sizes)
 }
 
-/// A dataspace of this shape, or a null one. An extendable one can grow along its first axis.
-pub(super) fn create(shape: Option<&[usize]>, extendable: bool) -> Result<Id> {
-    // SAFETY: both arrays have `shape.len()` entries.
-    let id = unsafe {
-        match shape {
-            None => h5!(H5Screate(H5S_class_t::H5S_NULL)),
-            Some([]) => h5!(H5Screate(H5S_class_t::H5S_SCALAR)),
-            Some(shape) if shape.len() > MAX_RANK => {
-                bail!(Unsupported, "HDF5 allows {MAX_RANK} axes, and this array has {}", shape.len())
-            }
-            Some(shape) => {
-                let mut max = wide(shape).to_vec();
-                if extendable {
-                    // A chunk cannot be empty, nor larger than an axis of fixed size.
-                    max.iter_mut()
-                        .enumerate()
-                        .filter(|(axis, n)| *axis == 0 || **n == 0)
-                        .for_each(|(_, n)| *n = H5S_UNLIMITED);
-                }
-                h5!(H5Screate_simple(shape.len() as i32, wide(shape).as_ptr(), max.as_ptr()))
-            }
-        }
-    };
-    id.map(Id)
+/// A dataspace without elements or a shape.
+pub(super) fn null() -> Result<Id> {
+    // SAFETY: the call takes no pointers.
+    Ok(Id(unsafe { h5!(H5Screate(H5S_class_t::H5S_NULL))? }))
 }
 
-/// The memory and file dataspaces for moving `region` of an array of this shape.
-pub(super) fn select(shape: &[usize], region: &Region) -> Result<(Id, Id)> {
-    assert_eq!(shape.len(), region.shape.len());
-    let (memory, file) = (create(Some(&region.shape), false)?, create(Some(shape), false)?);
-    if !shape.is_empty() {
-        let [offset, stride, count] = [&region.offset, &region.stride, &region.shape].map(|sizes| wide(sizes).as_ptr());
-        // SAFETY: each array has one entry for each axis.
-        unsafe {
-            h5!(H5Sselect_hyperslab(file.0, H5S_seloper_t::H5S_SELECT_SET, offset, stride, count, std::ptr::null()))?
-        };
+/// A dataspace that cannot grow. An empty shape makes a scalar.
+pub(super) fn fixed(shape: &[usize]) -> Result<Id> {
+    if shape.is_empty() {
+        // SAFETY: the call takes no pointers.
+        return Ok(Id(unsafe { h5!(H5Screate(H5S_class_t::H5S_SCALAR))? }));
     }
-    Ok((memory, file))
+    simple(shape, wide(shape))
+}
+
+/// A dataspace that can grow along its first axis.
+pub(super) fn extendable(shape: &[usize]) -> Result<Id> {
+    let mut max = wide(shape).to_vec();
+    for (axis, max) in max.iter_mut().enumerate() {
+        // An empty axis needs this too: a chunk cannot be empty, nor larger than a fixed axis.
+        if axis == 0 || *max == 0 {
+            *max = H5S_UNLIMITED;
+        }
+    }
+    simple(shape, &max)
+}
+
+/// A dataspace like one that has been parsed.
+pub(super) fn like(extent: &Extent) -> Result<Id> {
+    if extent.null {
+        return null();
+    }
+    if extent.shape.is_empty() {
+        return fixed(&[]);
+    }
+    let limit = |max: &Option<usize>| max.map_or(H5S_UNLIMITED, |max| max as u64);
+    let max: Vec<_> = extent.max.iter().map(limit).collect();
+    simple(&extent.shape, &max)
+}
+
+/// Gives a dataspace of this rank a selection that has been parsed.
+pub(super) fn select(space: &Id, rank: usize, selection: &Selection) -> Result<()> {
+    if selection.rank().is_some_and(|selected| selected != rank) {
+        bail!(
+            Malformed,
+            "a selection does not have the {rank} axes of its array"
+        );
+    }
+    if let Selection::All = selection {
+        return Ok(());
+    }
+    // SAFETY: the call takes no pointers.
+    unsafe { h5!(H5Sselect_none(space.0))? };
+    match selection {
+        Selection::Regular(axes) => select_blocks(space, H5S_seloper_t::H5S_SELECT_SET, axes)?,
+        Selection::Boxes(boxes) => {
+            for axes in boxes {
+                select_blocks(space, H5S_seloper_t::H5S_SELECT_OR, axes)?;
+            }
+        }
+        Selection::Points(points) if !points.is_empty() => {
+            let coordinates = points.concat();
+            let set = H5S_seloper_t::H5S_SELECT_SET;
+            // SAFETY: each point has a coordinate for each axis.
+            unsafe {
+                h5!(H5Sselect_elements(
+                    space.0,
+                    set,
+                    points.len(),
+                    wide(&coordinates).as_ptr()
+                ))?
+            };
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// `axes` must have an entry for each axis of the dataspace.
+fn select_blocks(space: &Id, operator: H5S_seloper_t, axes: &[Blocks]) -> Result<()> {
+    let gather = |field: fn(&Blocks) -> usize| -> Vec<u64> {
+        axes.iter().map(|axis| field(axis) as u64).collect()
+    };
+    let start = gather(|axis| axis.start);
+    let stride = gather(|axis| axis.stride);
+    let count = gather(|axis| axis.count);
+    let block = gather(|axis| axis.block);
+    // SAFETY: each array has an entry for each axis.
+    unsafe {
+        h5!(H5Sselect_hyperslab(
+            space.0,
+            operator,
+            start.as_ptr(),
+            stride.as_ptr(),
+            count.as_ptr(),
+            block.as_ptr()
+        ))?
+    };
+    Ok(())
+}
+
+fn simple(shape: &[usize], max: &[u64]) -> Result<Id> {
+    let rank = shape.len();
+    if rank > MAX_RANK {
+        bail!(
+            Unsupported,
+            "HDF5 allows {MAX_RANK} axes, and this array has {rank}"
+        );
+    }
+    assert_eq!(max.len(), rank);
+    // SAFETY: both arrays have an entry for each axis.
+    Ok(Id(unsafe {
+        h5!(H5Screate_simple(
+            rank as i32,
+            wide(shape).as_ptr(),
+            max.as_ptr()
+        ))?
+    }))
+}
+
+/// The two dataspaces that libhdf5 needs to move a region between a buffer and a dataset.
+pub(super) struct Transfer {
+    pub memory: Id,
+    pub file: Id,
+}
+
+impl Transfer {
+    pub(super) fn of(array_shape: &[usize], region: &Region) -> Result<Self> {
+        assert_eq!(array_shape.len(), region.shape.len());
+        let memory = fixed(&region.shape)?;
+        let file = fixed(array_shape)?;
+        if !array_shape.is_empty() {
+            // SAFETY: each array has an entry for each axis.
+            unsafe {
+                h5!(H5Sselect_hyperslab(
+                    file.0,
+                    H5S_seloper_t::H5S_SELECT_SET,
+                    wide(&region.offset).as_ptr(),
+                    wide(&region.stride).as_ptr(),
+                    wide(&region.shape).as_ptr(),
+                    std::ptr::null()
+                ))?
+            };
+        }
+        Ok(Self { memory, file })
+    }
 }

@@ -1,64 +1,140 @@
 //! A file that is written piece by piece, and replaces the old one only if every piece arrived.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{BufWriter, Write};
+use std::mem;
+use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::error::{Error, Result, error};
+use crate::base::error::{Result, error};
+use crate::base::operation::Operation;
+#[cfg(feature = "recordio")]
+use crate::base::system;
 use crate::file::Staged;
+use crate::options::Options;
+
+/// How many bytes are written between two calls of the progress callback.
+const REPORT_INTERVAL: usize = 4 << 20;
 
 pub(super) struct Output {
     file: BufWriter<File>,
     staged: Staged,
-    pub path: PathBuf,
-    pub offset: u64,
-    /// After a failed write, how much of it is in the file is not known.
+    path: PathBuf,
+    offset: u64,
+    sync: bool,
+    /// It holds the progress callback. A panic in that leaves `failed` set, so the output is still
+    /// safe to touch afterwards.
+    operation: AssertUnwindSafe<Arc<Operation>>,
+    unreported_bytes: usize,
+    /// After a failed step, how much of it is in the file is not known.
     failed: bool,
 }
 
 impl Output {
-    pub(super) fn create(path: &Path) -> Result<Self> {
-        let create = || -> Result<_> {
-            let staged = Staged::beside(path)?;
-            Ok(Self { file: BufWriter::new(staged.create()?), staged, path: path.into(), offset: 0, failed: false })
-        };
-        create().map_err(|error| error.in_file(path))
+    /// Starts a file that honours the `sync` and `progress` of the options.
+    pub(super) fn create(path: &Path, options: &Options) -> Result<Self> {
+        let staged = Staged::beside(path).map_err(|error| error.in_file(path))?;
+        let file = staged.create().map_err(|error| error.in_file(path))?;
+        Ok(Self {
+            file: BufWriter::new(file),
+            staged,
+            path: path.into(),
+            offset: 0,
+            sync: options.sync,
+            operation: AssertUnwindSafe(options.operation()),
+            unreported_bytes: 0,
+            failed: false,
+        })
     }
 
-    fn attempt(&mut self, step: impl FnOnce(&mut BufWriter<File>) -> std::io::Result<()>) -> Result<()> {
-        self.check()?;
-        step(&mut self.file).inspect_err(|_| self.failed = true).map_err(|cause| Error::from(cause).in_file(&self.path))
+    /// The path that the file will have.
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The number of bytes written so far.
+    #[cfg(any(feature = "dgl", feature = "recordio"))]
+    pub(super) fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// Announces the size of the whole file. `measure` runs only if the progress callback wants it.
+    #[cfg(any(feature = "dgl", feature = "systemds"))]
+    pub(super) fn expect_size(&self, measure: impl FnOnce() -> Result<u64>) -> Result<()> {
+        self.operation.progress.expect(measure)
     }
 
     pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.attempt(|file| file.write_all(bytes)).map(|()| self.offset += bytes.len() as u64)
+        self.attempt(|output| {
+            for piece in bytes.chunks(REPORT_INTERVAL) {
+                output.file.write_all(piece)?;
+                output.offset += piece.len() as u64;
+                output.unreported_bytes += piece.len();
+                if output.unreported_bytes >= REPORT_INTERVAL {
+                    output.report()?;
+                }
+            }
+            Ok(())
+        })
     }
 
-    /// Replaces bytes that were written earlier.
-    #[cfg(feature = "dgl")]
-    pub(super) fn overwrite(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
-        use std::os::unix::fs::FileExt;
-        self.attempt(|file| file.flush().and_then(|()| file.get_ref().write_all_at(bytes, offset)))
-    }
-
-    /// Fails if an earlier write did.
+    /// Fails if an earlier step did.
     pub(super) fn check(&self) -> Result<()> {
-        if self.failed { Err(error!(Io, "an earlier write failed").in_file(&self.path)) } else { Ok(()) }
+        if self.failed {
+            return Err(error!(Io, "an earlier write failed").in_file(&self.path));
+        }
+        Ok(())
     }
 
-    /// Does everything that a full disk can make fail.
-    pub(super) fn flush(&mut self, sync: bool) -> Result<()> {
-        self.attempt(|file| file.flush().and_then(|()| if sync { file.get_ref().sync_all() } else { Ok(()) }))
+    /// Does everything that a full disk can make fail, and leaves only the rename to
+    /// [`Output::commit`]. This lets two files be replaced together.
+    #[cfg(feature = "recordio")]
+    pub(super) fn prepare_commit(&mut self) -> Result<()> {
+        self.attempt(|output| {
+            output.flush()?;
+            if output.sync {
+                system::sync_with(output.file.get_ref(), File::sync_all)?;
+            }
+            Ok(())
+        })
     }
 
-    pub(super) fn commit(mut self, sync: bool) -> Result<()> {
-        self.flush(false)?;
-        self.staged.commit(self.file.get_ref(), sync).map_err(|error| error.in_file(&self.path))
+    /// Puts the file in place.
+    pub(super) fn commit(mut self) -> Result<()> {
+        self.attempt(Self::flush)?;
+        let committed = self.staged.commit(self.file.get_ref(), self.sync);
+        committed.map_err(|error| error.in_file(&self.path))
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.file.flush()?;
+        self.report()
+    }
+
+    fn report(&mut self) -> Result<()> {
+        match mem::take(&mut self.unreported_bytes) {
+            0 => Ok(()),
+            bytes => self.operation.progress.report(bytes),
+        }
+    }
+
+    /// Runs a step, unless an earlier one failed or was cancelled.
+    fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.check()?;
+        self.failed = true;
+        step(self).map_err(|error| error.in_file(&self.path))?;
+        self.failed = false;
+        Ok(())
     }
 }
 
-impl std::fmt::Debug for Output {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Output").field("path", &self.path).field("offset", &self.offset).finish_non_exhaustive()
+impl fmt::Debug for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Output")
+            .field("path", &self.path())
+            .field("offset", &self.offset)
+            .finish_non_exhaustive()
     }
 }

@@ -1,36 +1,59 @@
 //! Saying what a value is, for the "found" half of an error.
 
-use super::{At, Node, RecordKind};
-use crate::format::{Form, Nothing};
+use std::fmt::Display;
 
-pub(super) fn describe(at: &At) -> String {
-    match &*at.node {
-        Node::Nothing(Nothing::None) => "None".into(),
-        Node::Nothing(Nothing::Unit) => "a unit".into(),
-        Node::Null => "a null dataspace".into(),
-        Node::NamedType => "a named datatype".into(),
-        Node::Numbers(numbers) => numbers
-            .number(at.row)
-            .map_or_else(|_| numbers.ty.to_string(), |number| format!("the {} {number}", numbers.ty)),
-        Node::Text(..) | Node::Bytes(Form::Text, _) => "a string".into(),
-        Node::Labels(numbers, _) => match (at.text_bytes(), numbers.number(at.row)) {
-            (Ok(None), Ok(number)) => format!("the number {number}, which is no member of its enum"),
-            _ => "an enum".into(),
-        },
-        Node::Bytes(..) | Node::Raw(..) => "bytes".into(),
-        Node::Array(array) => {
-            let of = if let Node::Numbers(numbers) = &*array.leaf { numbers.ty.name() } else { "array" };
-            format!("{}-D {of} of shape {:?}", array.shape.len(), array.shape)
-        }
-        Node::List(_) | Node::Tuple(_) | Node::Shape(_) => "a sequence".into(),
-        Node::Record(record) if record.kind == RecordKind::Compound => "a compound".into(),
-        Node::Record(_) => "a group".into(),
-        Node::Map(..) => "a map".into(),
-        Node::Some(_) => "a nested option".into(),
-        Node::Sparse(_) => "a sparse vector".into(),
-        Node::Compressed(matrix) => {
-            format!("a {} matrix of shape {:?}", if matrix.by_rows { "CSR" } else { "CSC" }, matrix.shape)
-        }
-        _ => at.clone().bare().map_or_else(|_| "a value that cannot be read".into(), |bare| describe(&bare)),
+use super::cursor::Bare;
+use super::graph::{Body, RecordKind};
+use super::text::LabelColumn;
+use crate::base::error::Error;
+use crate::format::Nothing;
+
+impl Bare {
+    /// The error for a value that is not what was `wanted`.
+    #[cold]
+    pub(crate) fn mismatch(&self, wanted: impl Display) -> Error {
+        Error::mismatch(wanted, self.describe())
     }
+
+    fn describe(&self) -> String {
+        match self.body() {
+            Body::Nothing(Nothing::None) => "None".into(),
+            Body::Nothing(Nothing::Unit) => "a unit".into(),
+            Body::Null(_) => "a null dataspace".into(),
+            Body::NamedType => "a named datatype".into(),
+            Body::Numbers(numbers) => match numbers.number(self.row()) {
+                Ok(number) => format!("the {} {number}", numbers.ty),
+                Err(_) => numbers.ty.to_string(),
+            },
+            Body::Text(_) | Body::Utf8(_) => "a string".into(),
+            Body::Labels(labels) => describe_label(labels, self.row()),
+            Body::Bytes(_) | Body::RawBytes(_) => "bytes".into(),
+            Body::Array(array) => {
+                let noun = match array.elements.as_numbers() {
+                    Some(numbers) => numbers.ty.name(),
+                    None => "array",
+                };
+                format!("{}-D {noun} of shape {:?}", array.shape.len(), array.shape)
+            }
+            Body::List(_) | Body::Tuple(_) | Body::Shape(_) => "a sequence".into(),
+            Body::Record(record) if record.kind == RecordKind::Compound => "a compound".into(),
+            Body::Record(_) => "a group".into(),
+            Body::Map(_) => "a map".into(),
+            Body::Some(_) => "a nested option".into(),
+            Body::Sparse(_) => "a sparse vector".into(),
+            Body::Compressed(matrix) => {
+                let storage = if matrix.by_rows { "CSR" } else { "CSC" };
+                format!("a {storage} matrix of shape {:?}", matrix.shape)
+            }
+        }
+    }
+}
+
+fn describe_label(labels: &LabelColumn, row: usize) -> String {
+    if let Ok(None) = labels.label(row)
+        && let Ok(number) = labels.numbers.number(row)
+    {
+        return format!("the number {number}, which is no member of its enum");
+    }
+    "an enum".into()
 }

@@ -4,208 +4,401 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::Node;
 use super::paging::Paging;
 use crate::array::transpose::{blocks, transpose};
 use crate::array::words::Words;
-use crate::element::{Element, ElementType, Number, convert};
-use crate::error::{Result, bail};
-use crate::h5::{Cells, Dataset, memory};
+use crate::base::element::{ByteFloat, Element, ElementType, Number, check_in_place, convert};
+use crate::base::error::{Error, Result, error};
+use crate::base::memory;
+use crate::parse::{Cells, Dataset};
 
 /// From this size a range is read by itself, and not through the page.
 const DIRECT_BYTES: usize = 16 << 10;
 /// How much is converted at once.
 const BLOCK_BYTES: usize = 4 << 20;
 
+/// Who stored a column of numbers.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Author {
+    /// Our serializer. A visitor that gives no hint gets the numbers as serde gave them.
+    Serde,
+    OtherTool,
+}
+
 pub(crate) struct Numbers {
     pub ty: ElementType,
     pub len: usize,
-    /// Whether serde wrote them, so that they go back in the shape that it gave them.
-    pub as_saved: bool,
-    source: Source,
-    page: RefCell<(Paging, Vec<u8>)>,
+    pub author: Author,
+    backing: Backing,
+    page: RefCell<Page>,
 }
 
-enum Source {
+/// The part of a column that is in memory.
+#[derive(Default)]
+struct Page {
+    paging: Paging,
+    bytes: Vec<u8>,
+}
+
+/// Where the numbers that are not in the page come from.
+enum Backing {
     /// The page holds everything.
     Memory,
     Dataset(Rc<Dataset>),
-    /// A row-major matrix of this shape, from this row of a column on; read by columns.
-    Transposed(Rc<Node>, usize, [usize; 2]),
+    Transposed(TransposedMatrix),
+}
+
+/// A row-major matrix inside another column, to be read column after column.
+struct TransposedMatrix {
+    column: Box<dyn AsRef<Numbers>>,
+    start: usize,
+    rows: usize,
+    cols: usize,
 }
 
 impl Numbers {
-    pub(crate) fn in_memory(ty: ElementType, bytes: Vec<u8>, as_saved: bool) -> Self {
-        let (len, mut paging) = (bytes.len() / ty.size(), Paging::default());
-        paging.held = 0..len;
-        Self { ty, len, as_saved, source: Source::Memory, page: RefCell::new((paging, bytes)) }
-    }
-
-    pub(crate) fn in_dataset(ty: ElementType, dataset: Rc<Dataset>, as_saved: bool) -> Self {
-        Self { ty, len: dataset.extent.len(), as_saved, source: Source::Dataset(dataset), page: RefCell::default() }
-    }
-
-    /// The elements of a matrix, column after column.
-    pub(crate) fn transposed(leaf: &Rc<Node>, start: usize, shape: [usize; 2]) -> Option<Self> {
-        let Node::Numbers(Self { ty, as_saved, .. }) = **leaf else { return None };
-        Some(Self {
+    pub(super) fn in_memory(ty: ElementType, bytes: Vec<u8>, author: Author) -> Self {
+        let len = bytes.len() / ty.size();
+        let paging = Paging::holding_all(len);
+        Self {
             ty,
-            len: shape[0] * shape[1],
-            as_saved,
-            source: Source::Transposed(leaf.clone(), start, shape),
-            page: RefCell::default(),
-        })
+            len,
+            author,
+            backing: Backing::Memory,
+            page: RefCell::new(Page { paging, bytes }),
+        }
     }
 
+    pub(super) fn in_dataset(ty: ElementType, dataset: Rc<Dataset>, author: Author) -> Self {
+        Self {
+            ty,
+            len: dataset.extent.len(),
+            author,
+            backing: Backing::Dataset(dataset),
+            page: RefCell::default(),
+        }
+    }
+
+    /// The row-major matrix that begins at `start` in `column`, column after column.
+    pub(super) fn transposed(
+        column: impl AsRef<Self> + 'static,
+        start: usize,
+        [rows, cols]: [usize; 2],
+    ) -> Self {
+        Self {
+            ty: column.as_ref().ty,
+            len: rows * cols,
+            author: column.as_ref().author,
+            backing: Backing::Transposed(TransposedMatrix {
+                column: Box::new(column),
+                start,
+                rows,
+                cols,
+            }),
+            page: RefCell::default(),
+        }
+    }
+
+    /// The dataset whose elements these are, in their stored order.
     pub(crate) fn dataset(&self) -> Option<&Dataset> {
-        if let Source::Dataset(dataset) = &self.source { Some(dataset) } else { None }
+        match &self.backing {
+            Backing::Dataset(dataset) => Some(dataset),
+            Backing::Memory | Backing::Transposed(_) => None,
+        }
+    }
+
+    /// Whether these are 8-bit floats that are stored as `u8`, with an attribute that says so.
+    pub(crate) fn is_declared_on_bytes(&self) -> bool {
+        match &self.backing {
+            Backing::Memory => false,
+            Backing::Dataset(dataset) => {
+                dataset.datatype.element() == Some(ElementType::U8)
+                    && ByteFloat::of(self.ty).is_some()
+            }
+            Backing::Transposed(matrix) => matrix.numbers().is_declared_on_bytes(),
+        }
+    }
+
+    /// The type to convert to, for a reader that asks for `wanted`. Floats that are stored as `u8`
+    /// give their bytes to a reader of `u8`, as they do in h5py.
+    pub(crate) fn target_type(&self, wanted: ElementType) -> ElementType {
+        if wanted == ElementType::U8 && self.is_declared_on_bytes() {
+            return self.ty;
+        }
+        wanted
     }
 
     /// Fails if reading this many would pass the limit. Call it before allocating for them.
     #[inline]
     pub(crate) fn afford(&self, count: usize) -> Result<()> {
-        match &self.source {
-            Source::Memory => Ok(()),
-            Source::Dataset(dataset) => dataset.object.access().afford(count, self.ty.size()).map(drop),
-            Source::Transposed(leaf, ..) => numbers_of(leaf).afford(count),
+        match &self.backing {
+            Backing::Memory => Ok(()),
+            Backing::Dataset(dataset) => dataset.object.budget().afford(count, self.ty.size()),
+            Backing::Transposed(matrix) => matrix.numbers().afford(count),
         }
+    }
+
+    /// Whether a range is in the page, and so has been paid for.
+    #[inline(always)]
+    pub(super) fn holds(&self, range: &Range<usize>) -> bool {
+        let held = &self.page.borrow().paging.held;
+        held.start <= range.start && range.end <= held.end
     }
 
     /// The element, if it is in the page and needs no conversion.
     #[inline(always)]
     pub(crate) fn held<T: Element>(&self, row: usize) -> Option<T> {
-        let page = self.page.try_borrow().ok().filter(|_| self.ty == T::TYPE)?;
-        let start = row.checked_sub(page.0.held.start)? * size_of::<T>();
-        bytemuck::checked::try_pod_read_unaligned(page.1.get(start..start + size_of::<T>())?).ok()
+        if self.ty != T::TYPE {
+            return None;
+        }
+        // Nothing here can panic, so the compiler leaves out the marking of the borrow.
+        let page = self.page.try_borrow_mut().ok()?;
+        let start = row
+            .checked_sub(page.paging.held.start)?
+            .checked_mul(size_of::<T>())?;
+        let bytes = page.bytes.get(start..)?.get(..size_of::<T>())?;
+        bytemuck::checked::try_pod_read_unaligned(bytes).ok()
     }
 
+    /// One element as `T`.
     #[inline(always)]
     pub(crate) fn get<T: Element>(&self, row: usize) -> Result<T> {
-        self.held(row).map_or_else(|| self.fetch(row), Ok)
+        match self.held(row) {
+            Some(value) => Ok(value),
+            None => self.fetch(row),
+        }
     }
 
+    #[cold]
     #[inline(never)]
     fn fetch<T: Element>(&self, row: usize) -> Result<T> {
         let mut raw: T::Raw = bytemuck::Zeroable::zeroed();
-        self.with(row..row + 1, |bytes| {
-            convert(self.ty, bytes, T::TYPE, bytemuck::bytes_of_mut(&mut raw)).map_err(|(_, error)| error)
+        self.with_page(row..row + 1, |bytes| {
+            let target = bytemuck::bytes_of_mut(&mut raw);
+            convert(self.ty, bytes, self.target_type(T::TYPE), target).map_err(|(_, error)| error)
         })?;
         Ok(T::from_raw(raw))
     }
 
+    /// One element, whatever its type.
     pub(crate) fn number(&self, row: usize) -> Result<Number> {
-        self.with(row..row + 1, |bytes| Number::read(self.ty, bytes))
+        self.with_page(row..row + 1, |bytes| Number::read(self.ty, bytes))
     }
 
-    /// Shows `look` the bytes of a short range.
-    fn with<R>(&self, range: Range<usize>, look: impl FnOnce(&[u8]) -> Result<R>) -> Result<R> {
-        let (mut page, size) = (self.page.borrow_mut(), self.ty.size());
-        let (paging, bytes) = &mut *page;
-        if range.start < paging.held.start || range.end > paging.held.end {
-            self.check(&range)?;
-            let next = self.dataset().map_or(0..self.len, |dataset| paging.next(dataset, range.clone()));
-            paging.held = 0..0;
-            self.afford(next.len())?;
-            bytes.resize(next.len() * size, 0);
-            self.read_stored(next.clone(), bytes).inspect_err(|_| bytes.clear())?;
-            paging.held = next;
-        }
-        look(&bytes[(range.start - paging.held.start) * size..][..range.len() * size])
-    }
-
-    fn check(&self, range: &Range<usize>) -> Result<()> {
-        if range.end > self.len {
-            bail!(Malformed, "{} elements are needed, and {} are stored", range.end, self.len);
-        }
-        Ok(())
-    }
-
-    /// Reads past the page.
-    fn read_stored(&self, range: Range<usize>, target: &mut [u8]) -> Result<()> {
-        match &self.source {
-            Source::Dataset(dataset) if dataset.is_plain() => {
-                dataset.object.access().spend(range.len(), self.ty.size())?;
-                dataset.read(range, target)
-            }
-            Source::Dataset(dataset) => {
-                let step = BLOCK_BYTES / self.ty.size();
-                for (start, target) in range.clone().step_by(step).zip(target.chunks_mut(BLOCK_BYTES)) {
-                    let Cells::Numbers(_, bytes) = dataset.cells(start..range.end.min(start + step))? else {
-                        unreachable!("the dataset holds numbers")
-                    };
-                    target.copy_from_slice(&bytes);
-                }
-                Ok(())
-            }
-            Source::Transposed(leaf, start, [rows, cols]) => {
-                let (size, mut block) = (self.ty.size(), Vec::new());
-                blocks(*rows, *cols, size).try_for_each(|(r, c)| {
-                    let first = start + r.start * cols + c.start;
-                    block.resize(r.len() * c.len() * size, 0);
-                    numbers_of(leaf).read(first..first + r.len() * c.len(), self.ty, &mut block)?;
-                    transpose(
-                        &block,
-                        c.len(),
-                        &mut target[(c.start * rows + r.start) * size..],
-                        *rows,
-                        [r.len(), c.len()],
-                        size,
-                    );
-                    Ok(())
-                })
-            }
-            Source::Memory => unreachable!("the page holds everything"),
-        }
-    }
-
-    /// Reads a range as elements of type `to`. An error's path is the position in the range.
-    pub(crate) fn read(&self, range: Range<usize>, to: ElementType, target: &mut [u8]) -> Result<()> {
-        let converted = |offset: usize, bytes: &[u8], target: &mut [u8]| {
-            convert(self.ty, bytes, to, target).map_err(|(index, error)| error.within(offset + index))
-        };
-        let direct = match self.source {
-            _ if range.is_empty() => return Ok(()),
-            Source::Memory => false,
-            Source::Dataset(ref dataset) => {
-                range.len() * self.ty.size() >= DIRECT_BYTES && range.len() >= dataset.band().min(BLOCK_BYTES)
-                    || range.len() == self.len
-            }
-            Source::Transposed(..) => range.len() == self.len && self.ty == to,
-        };
-        if !direct {
-            return self.with(range, |bytes| converted(0, bytes, target));
-        }
-        self.check(&range)?;
-        if self.ty == to || self.ty.is_integer() && to.is_integer() && self.ty.size() == to.size() {
-            self.read_stored(range, target)?;
-            return crate::element::check_in_place(self.ty, to, target).map_err(|(index, error)| error.within(index));
-        }
-        let (step, mut block) = (BLOCK_BYTES / self.ty.size(), Vec::new());
-        for (offset, target) in (0..).step_by(step).zip(target.chunks_mut(step * to.size())) {
-            let len = target.len() / to.size();
-            block.resize(len * self.ty.size(), 0);
-            self.read_stored(range.start + offset..range.start + offset + len, &mut block)?;
-            converted(offset, &block, target)?;
-        }
-        Ok(())
-    }
-
+    /// A range as `T`.
     pub(crate) fn vec<T: Element>(&self, range: Range<usize>) -> Result<Vec<T>> {
+        if let Some(short) = self.held_vec(&range) {
+            return Ok(short);
+        }
         self.afford(range.len())?;
         let mut raw = memory::zeroed::<T::Raw>(range.len())?;
         self.read(range, T::TYPE, bytemuck::cast_slice_mut(&mut raw))?;
         Ok(raw.into_iter().map(T::from_raw).collect())
     }
 
+    /// A short range, if it can be copied from the page as it is. Bools have to be checked first.
+    #[inline]
+    fn held_vec<T: Element>(&self, range: &Range<usize>) -> Option<Vec<T>> {
+        if self.ty != T::TYPE || self.ty == ElementType::Bool {
+            return None;
+        }
+        let size = size_of::<T>();
+        if range.len() >= DIRECT_BYTES / size || !self.holds(range) {
+            return None;
+        }
+        let page = self.page.borrow();
+        let elements = bytemuck::try_cast_slice(page.bytes_of(range, size)).ok()?;
+        Some(elements.iter().copied().map(T::from_raw).collect())
+    }
+
     /// A range in its stored type.
     pub(crate) fn words(&self, range: Range<usize>) -> Result<Words> {
         self.afford(range.len())?;
         let mut words = Words::zeroed(self.ty, range.len())?;
-        self.read(range, self.ty, words.bytes_mut()).map(|()| words)
+        self.read(range, self.ty, words.bytes_mut())?;
+        Ok(words)
+    }
+
+    /// Reads a range as elements of type `to`. An error's path is the position in the range.
+    pub(crate) fn read(
+        &self,
+        range: Range<usize>,
+        to: ElementType,
+        target: &mut [u8],
+    ) -> Result<()> {
+        if range.is_empty() {
+            return Ok(());
+        }
+        let to = self.target_type(to);
+        if !self.bypasses_page(range.len(), to) {
+            return self.with_page(range, |bytes| {
+                convert(self.ty, bytes, to, target).map_err(|(index, error)| error.within(index))
+            });
+        }
+        self.check_bounds(&range)?;
+        let differs_only_in_sign =
+            self.ty.is_integer() && to.is_integer() && self.ty.size() == to.size();
+        if self.ty == to || differs_only_in_sign {
+            self.read_stored(range, target)?;
+            return check_in_place(self.ty, to, target)
+                .map_err(|(index, error)| error.within(index));
+        }
+        self.read_converted(range, to, target)
+    }
+
+    /// Whether `count` elements are best read straight into the caller's buffer.
+    fn bypasses_page(&self, count: usize, to: ElementType) -> bool {
+        match &self.backing {
+            Backing::Memory => false,
+            Backing::Dataset(dataset) => {
+                let is_large = count * self.ty.size() >= DIRECT_BYTES
+                    && count >= dataset.band().min(dataset.max_band_len());
+                is_large || count == self.len
+            }
+            Backing::Transposed(_) => count == self.len && self.ty == to,
+        }
+    }
+
+    /// How many elements are converted at once.
+    fn block_len(&self) -> usize {
+        match self.dataset() {
+            Some(dataset) => dataset.batch_len(BLOCK_BYTES),
+            None => BLOCK_BYTES / self.ty.size(),
+        }
+    }
+
+    /// Reads and converts a block at a time, so that the stored form is never whole in memory.
+    fn read_converted(
+        &self,
+        range: Range<usize>,
+        to: ElementType,
+        target: &mut [u8],
+    ) -> Result<()> {
+        let block_len = self.block_len();
+        let mut block = Vec::new();
+        for (number, target) in target.chunks_mut(block_len * to.size()).enumerate() {
+            let offset = number * block_len;
+            let start = range.start + offset;
+            let len = target.len() / to.size();
+            memory::resize(&mut block, len * self.ty.size())?;
+            self.read_stored(start..start + len, &mut block)?;
+            convert(self.ty, &block, to, target)
+                .map_err(|(index, error)| error.within(offset + index))?;
+        }
+        Ok(())
+    }
+
+    /// Shows `look` the bytes of a short range, after reading another page if that is needed.
+    fn with_page<R>(
+        &self,
+        range: Range<usize>,
+        look: impl FnOnce(&[u8]) -> Result<R>,
+    ) -> Result<R> {
+        let mut page = self.page.borrow_mut();
+        if range.start < page.paging.held.start || range.end > page.paging.held.end {
+            self.turn_page(&mut page, range.clone())?;
+        }
+        look(page.bytes_of(&range, self.ty.size()))
+    }
+
+    fn turn_page(&self, page: &mut Page, wanted: Range<usize>) -> Result<()> {
+        self.check_bounds(&wanted)?;
+        let next = match self.dataset() {
+            Some(dataset) => page.paging.next_page(dataset, wanted),
+            None => 0..self.len,
+        };
+        self.afford(next.len())?;
+        page.paging.held = 0..0;
+        memory::resize(&mut page.bytes, next.len() * self.ty.size())?;
+        if let Err(error) = self.read_stored(next.clone(), &mut page.bytes) {
+            // `held` goes by the length of the bytes, and must not find half a page.
+            page.bytes.clear();
+            return Err(error);
+        }
+        page.paging.held = next;
+        Ok(())
+    }
+
+    fn check_bounds(&self, range: &Range<usize>) -> Result<()> {
+        if range.end > self.len {
+            return Err(too_few_elements(range.end, self.len));
+        }
+        Ok(())
+    }
+
+    /// Reads a range in its stored type, without the page.
+    fn read_stored(&self, range: Range<usize>, target: &mut [u8]) -> Result<()> {
+        match &self.backing {
+            Backing::Dataset(dataset) if dataset.is_plain() => {
+                dataset.object.budget().spend(range.len(), self.ty.size())?;
+                dataset.read(range, target)
+            }
+            Backing::Dataset(dataset) => self.read_widened(dataset, range, target),
+            Backing::Transposed(matrix) => matrix.read_all(target),
+            Backing::Memory => unreachable!("the page holds everything"),
+        }
+    }
+
+    /// Reads the numbers of an enum, or numbers whose byte order or precision in the file is not the
+    /// one in memory.
+    fn read_widened(
+        &self,
+        dataset: &Dataset,
+        range: Range<usize>,
+        target: &mut [u8],
+    ) -> Result<()> {
+        let block_len = self.block_len();
+        let starts = range.clone().step_by(block_len);
+        for (start, target) in starts.zip(target.chunks_mut(block_len * self.ty.size())) {
+            let end = range.end.min(start + block_len);
+            let (Cells::Numbers(_, bytes) | Cells::Labels(_, bytes, _)) =
+                dataset.cells(start..end)?
+            else {
+                unreachable!("the dataset holds numbers")
+            };
+            target.copy_from_slice(&bytes);
+        }
+        Ok(())
     }
 }
 
-fn numbers_of(leaf: &Node) -> &Numbers {
-    let Node::Numbers(numbers) = leaf else { unreachable!("only numbers are transposed") };
-    numbers
+impl Page {
+    /// The bytes of some elements that it holds, each of which has `size` bytes.
+    #[inline(always)]
+    fn bytes_of(&self, range: &Range<usize>, size: usize) -> &[u8] {
+        let start = (range.start - self.paging.held.start) * size;
+        &self.bytes[start..][..range.len() * size]
+    }
+}
+
+impl TransposedMatrix {
+    fn numbers(&self) -> &Numbers {
+        (*self.column).as_ref()
+    }
+
+    fn read_all(&self, target: &mut [u8]) -> Result<()> {
+        let numbers = self.numbers();
+        let size = numbers.ty.size();
+        let mut block = Vec::new();
+        for (rows, cols) in blocks(self.rows, self.cols, size) {
+            let first = self.start + rows.start * self.cols + cols.start;
+            let len = rows.len() * cols.len();
+            block.resize(len * size, 0);
+            numbers.read(first..first + len, numbers.ty, &mut block)?;
+
+            let corner = &mut target[(cols.start * self.rows + rows.start) * size..];
+            let block_shape = [rows.len(), cols.len()];
+            transpose(&block, cols.len(), corner, self.rows, block_shape, size);
+        }
+        Ok(())
+    }
+}
+
+/// The error for a dataset that is shorter than the layout around it says.
+#[cold]
+pub(super) fn too_few_elements(needed: usize, stored: usize) -> Error {
+    error!(
+        Malformed,
+        "{needed} elements are needed, and {stored} are stored"
+    )
 }

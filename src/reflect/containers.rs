@@ -1,40 +1,77 @@
 //! [`Reflect`] for the types that a path ends at or passes through.
 
+use std::any::type_name;
 use std::collections::{BTreeMap, HashMap};
 
+use half::{bf16, f16};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::parameters::{get_leaf, join, no_parameter, set_leaf, split_path, under};
-use super::{Parameter, Reflect, Shared};
+use super::parameters::NewValue;
+use super::path::{self, Step, in_element, is_whole, join, join_index};
+use super::private::setters_that_assign;
+use super::{Parameter, Reflect, Shared, leaf, text};
 use crate::array::{Matrix, SparseVector, Tensor};
-use crate::error::Result;
-use crate::format::names;
+use crate::base::error::Result;
 use crate::value::Value;
 
-macro_rules! leaves {
-    ($($ty:ty $(where $generic:ident)?),*) => {$(
-        impl $(<$generic: Serialize + DeserializeOwned>)? Reflect for $ty {
-            fn parameter(&self, path: &str) -> Result<Value> {
-                get_leaf(self, path)
-            }
+/// Refuses a path into one of this crate's leaves, which no derive could open.
+fn check_is_whole<T>(path: &str) -> Result<()> {
+    if is_whole(path) {
+        return Ok(());
+    }
+    let reason = format!("`{}` is set only as a whole", type_name::<T>());
+    Err(path::no_such_parameter_because(reason).within(path))
+}
 
-            fn set_parameter(&mut self, path: &str, value: Value) -> Result<()> {
-                set_leaf(self, path, value)
-            }
+/// Expands to the methods that only read, for a type that has no parameters inside it.
+macro_rules! leaf_getters {
+    () => {
+        fn parameter(&self, path: &str) -> Result<Value> {
+            leaf::get(self, path)
+        }
 
-            fn list_parameters(&self, _: &str, _: &mut Vec<Parameter>) {}
+        fn list_parameters(&self, _: &str, _: &mut Vec<Parameter>) {}
 
-            fn is_leaf(&self) -> bool {
-                true
+        fn is_leaf(&self) -> bool {
+            true
+        }
+    };
+}
+
+macro_rules! reflect_leaves {
+    ($($ty:ty $(where $element:ident)?),*) => {$(
+        impl $(<$element: Serialize + DeserializeOwned>)? Reflect for $ty {
+            leaf_getters!();
+            setters_that_assign!();
+
+            fn assign_parameter(&mut self, path: &str, value: NewValue<'_>) -> Result<()> {
+                check_is_whole::<Self>(path)?;
+                leaf::set_whole(self, value)
             }
         }
     )*};
 }
 
-leaves! {
-    bool, char, i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize, f32, f64, half::f16, half::bf16,
-    String, Tensor, Value, Matrix<T> where T, SparseVector<T> where T
+reflect_leaves!(
+    i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize
+);
+reflect_leaves!(f16, bf16, f32, f64, bool, char, String, Value);
+reflect_leaves!(Matrix<T> where T, SparseVector<T> where T);
+
+impl Reflect for Tensor {
+    leaf_getters!();
+    setters_that_assign!();
+
+    fn assign_parameter(&mut self, path: &str, value: NewValue<'_>) -> Result<()> {
+        check_is_whole::<Self>(path)?;
+        let NewValue::Text(text) = value else {
+            return leaf::set_whole(self, value);
+        };
+        // Text names no element type, so the tensor keeps the one that it has.
+        *self = text::parse_tensor(text)?.into_type(self.element_type())?;
+        Ok(())
+    }
 }
 
 /// Setting the whole of a boxed trait object can give it another type.
@@ -42,12 +79,20 @@ impl<T: ?Sized + Reflect + Serialize> Reflect for Box<T>
 where
     Self: DeserializeOwned,
 {
+    setters_that_assign!();
+
     fn parameter(&self, path: &str) -> Result<Value> {
-        if split_path(path).is_none() { get_leaf(self, path) } else { T::parameter(self, path) }
+        if is_whole(path) {
+            return leaf::get(self, path);
+        }
+        T::parameter(self, path)
     }
 
-    fn set_parameter(&mut self, path: &str, value: Value) -> Result<()> {
-        if split_path(path).is_none() { set_leaf(self, path, value) } else { T::set_parameter(self, path, value) }
+    fn assign_parameter(&mut self, path: &str, value: NewValue<'_>) -> Result<()> {
+        if is_whole(path) {
+            return leaf::set_whole(self, value);
+        }
+        T::assign_parameter(self, path, value)
     }
 
     fn list_parameters(&self, prefix: &str, parameters: &mut Vec<Parameter>) {
@@ -55,49 +100,55 @@ where
     }
 }
 
+/// Setting a shared value changes it for all its holders.
 impl<T: ?Sized + Reflect + Serialize> Reflect for Shared<T>
 where
     Box<T>: DeserializeOwned,
 {
+    setters_that_assign!();
+
     fn parameter(&self, path: &str) -> Result<Value> {
-        let inner = self.enter()?;
-        if split_path(path).is_none() { get_leaf(&*inner, path) } else { inner.parameter(path) }
+        let content = self.enter()?;
+        if is_whole(path) {
+            return leaf::get(&*content, path);
+        }
+        content.parameter(path)
     }
 
-    fn set_parameter(&mut self, path: &str, value: Value) -> Result<()> {
-        self.change(|inner| inner.set_parameter(path, value))
+    fn assign_parameter(&mut self, path: &str, value: NewValue<'_>) -> Result<()> {
+        self.change(|content| content.assign_parameter(path, value))
     }
 
-    /// A value is not listed again inside itself.
     fn list_parameters(&self, prefix: &str, parameters: &mut Vec<Parameter>) {
-        if let Ok(inner) = self.enter() {
-            inner.list_parameters(prefix, parameters);
+        // A value that contains itself cannot be entered again, and so is listed once.
+        if let Ok(content) = self.enter() {
+            content.list_parameters(prefix, parameters);
         }
     }
 }
 
 impl<T: Reflect + Serialize + DeserializeOwned> Reflect for Option<T> {
+    setters_that_assign!();
+
     fn parameter(&self, path: &str) -> Result<Value> {
-        match (self, split_path(path)) {
-            (Some(inner), Some(_)) => inner.parameter(path),
-            _ => get_leaf(self, path),
+        match self {
+            Some(content) if !is_whole(path) => content.parameter(path),
+            _ => leaf::get(self, path),
         }
     }
 
-    fn set_parameter(&mut self, path: &str, value: Value) -> Result<()> {
+    fn assign_parameter(&mut self, path: &str, value: NewValue<'_>) -> Result<()> {
+        let is_for_content = !is_whole(path) || value.is_content_of_option();
         match self {
-            // Going through the content keeps a shared value tied.
-            Some(inner)
-                if split_path(path).is_some() || !matches!(value, Value::None | Value::Unit | Value::Some(_)) =>
-            {
-                inner.set_parameter(path, value)
-            }
-            _ => set_leaf(self, path, value),
+            Some(content) if is_for_content => content.assign_parameter(path, value),
+            _ => leaf::set(self, path, value),
         }
     }
 
     fn list_parameters(&self, prefix: &str, parameters: &mut Vec<Parameter>) {
-        self.iter().for_each(|inner| inner.list_parameters(prefix, parameters));
+        if let Some(content) = self {
+            content.list_parameters(prefix, parameters);
+        }
     }
 
     fn is_leaf(&self) -> bool {
@@ -105,60 +156,138 @@ impl<T: Reflect + Serialize + DeserializeOwned> Reflect for Option<T> {
     }
 }
 
-impl<T: Reflect + Serialize + DeserializeOwned> Reflect for Vec<T> {
-    fn parameter(&self, path: &str) -> Result<Value> {
-        let Some((name, rest)) = split_path(path) else { return get_leaf(self, path) };
-        under(
-            &name,
-            names::index(&name)
-                .and_then(|index| self.get(index))
-                .ok_or_else(|| no_parameter(&name, &[]))?
-                .parameter(rest),
-        )
-    }
+/// Expands to the methods of a type that derefs to a slice of `T`.
+macro_rules! sequence_methods {
+    () => {
+        setters_that_assign!();
 
-    fn set_parameter(&mut self, path: &str, value: Value) -> Result<()> {
-        let Some((name, rest)) = split_path(path) else { return set_leaf(self, path, value) };
-        under(
-            &name,
-            names::index(&name)
-                .and_then(|index| self.get_mut(index))
-                .ok_or_else(|| no_parameter(&name, &[]))?
-                .set_parameter(rest, value),
-        )
-    }
-
-    fn list_parameters(&self, prefix: &str, parameters: &mut Vec<Parameter>) {
-        for (index, item) in self.iter().enumerate().take_while(|(_, item)| !item.is_leaf()) {
-            item.list_parameters(&join(prefix, &index.to_string()), parameters);
+        fn parameter(&self, path: &str) -> Result<Value> {
+            if is_whole(path) {
+                return leaf::get(self, path);
+            }
+            in_element(self.iter(), path, T::parameter)
         }
-    }
 
-    fn is_leaf(&self) -> bool {
-        self.first().is_some_and(T::is_leaf)
-    }
+        fn assign_parameter(&mut self, path: &str, value: NewValue<'_>) -> Result<()> {
+            if is_whole(path) {
+                return leaf::set_whole(self, value);
+            }
+            in_element(self.iter_mut(), path, |element, rest| {
+                element.assign_parameter(rest, value)
+            })
+        }
+
+        fn list_parameters(&self, prefix: &str, parameters: &mut Vec<Parameter>) {
+            for (index, element) in self.iter().enumerate() {
+                // All elements have one type, so a million numbers need not be asked one by one.
+                if element.is_leaf() {
+                    break;
+                }
+                element.list_parameters(&join_index(prefix, index), parameters);
+            }
+        }
+
+        fn is_leaf(&self) -> bool {
+            self.first().is_some_and(T::is_leaf)
+        }
+    };
 }
 
-macro_rules! maps {
-    ($($map:ident),*) => {$(
-        impl<T: Reflect + Serialize + DeserializeOwned> Reflect for $map<String, T> {
+impl<T: Reflect + Serialize + DeserializeOwned> Reflect for Vec<T> {
+    sequence_methods!();
+}
+
+impl<T: Reflect, const N: usize> Reflect for [T; N]
+where
+    Self: Serialize + DeserializeOwned,
+{
+    sequence_methods!();
+}
+
+macro_rules! reflect_tuple {
+    ($($index:tt $element:ident),+) => {
+        impl<$($element: Reflect + Serialize + DeserializeOwned),+> Reflect for ($($element,)+) {
+            setters_that_assign!();
+
             fn parameter(&self, path: &str) -> Result<Value> {
-                let Some((name, rest)) = split_path(path) else { return get_leaf(self, path) };
-                under(&name, self.get(&*name).ok_or_else(|| no_parameter(&name, &[]))?.parameter(rest))
+                if is_whole(path) {
+                    return leaf::get(self, path);
+                }
+                let elements = [$(&self.$index as &dyn Reflect),+];
+                in_element(elements.into_iter(), path, |element, rest| element.parameter(rest))
             }
 
-            fn set_parameter(&mut self, path: &str, value: Value) -> Result<()> {
-                let Some((name, rest)) = split_path(path) else { return set_leaf(self, path, value) };
-                under(&name, self.get_mut(&*name).ok_or_else(|| no_parameter(&name, &[]))?.set_parameter(rest, value))
+            fn assign_parameter(&mut self, path: &str, value: NewValue<'_>) -> Result<()> {
+                if is_whole(path) {
+                    return leaf::set_whole(self, value);
+                }
+                let elements = [$(&mut self.$index as &mut dyn Reflect),+];
+                in_element(elements.into_iter(), path, |element, rest| {
+                    element.assign_parameter(rest, value)
+                })
             }
 
             fn list_parameters(&self, prefix: &str, parameters: &mut Vec<Parameter>) {
-                let mut entries: Vec<_> = self.iter().filter(|(_, item)| !item.is_leaf()).collect();
-                entries.sort_by_key(|entry| entry.0);
-                entries.into_iter().for_each(|(name, item)| item.list_parameters(&join(prefix, name), parameters));
+                $(self.$index.list_parameters(&join_index(prefix, $index), parameters);)+
+            }
+
+            fn is_leaf(&self) -> bool {
+                $(self.$index.is_leaf())&&+
             }
         }
-    )*};
+    };
 }
 
-maps!(BTreeMap, HashMap);
+reflect_tuple!(0 A);
+reflect_tuple!(0 A, 1 B);
+reflect_tuple!(0 A, 1 B, 2 C);
+reflect_tuple!(0 A, 1 B, 2 C, 3 D);
+reflect_tuple!(0 A, 1 B, 2 C, 3 D, 4 E);
+reflect_tuple!(0 A, 1 B, 2 C, 3 D, 4 E, 5 F);
+reflect_tuple!(0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G);
+reflect_tuple!(0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H);
+reflect_tuple!(0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I);
+reflect_tuple!(0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I, 9 J);
+reflect_tuple!(0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I, 9 J, 10 K);
+reflect_tuple!(0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I, 9 J, 10 K, 11 L);
+
+macro_rules! reflect_map {
+    ($map:ident) => {
+        impl<T: Reflect + Serialize + DeserializeOwned> Reflect for $map<String, T> {
+            setters_that_assign!();
+
+            fn parameter(&self, path: &str) -> Result<Value> {
+                if is_whole(path) {
+                    return leaf::get(self, path);
+                }
+                let step = Step::first(path);
+                match self.get(step.name()) {
+                    Some(member) => step.locate(member.parameter(step.rest())),
+                    None => Err(step.blame(path::not_in_map(self.len()))),
+                }
+            }
+
+            fn assign_parameter(&mut self, path: &str, value: NewValue<'_>) -> Result<()> {
+                if is_whole(path) {
+                    return leaf::set_whole(self, value);
+                }
+                let step = Step::first(path);
+                match self.get_mut(step.name()) {
+                    Some(member) => step.locate(member.assign_parameter(step.rest(), value)),
+                    None => Err(step.blame(path::not_in_map(self.len()))),
+                }
+            }
+
+            fn list_parameters(&self, prefix: &str, parameters: &mut Vec<Parameter>) {
+                let members = self.iter().filter(|(_, member)| !member.is_leaf());
+                let sorted: BTreeMap<_, _> = members.collect();
+                for (key, member) in sorted {
+                    member.list_parameters(&join(prefix, key), parameters);
+                }
+            }
+        }
+    };
+}
+
+reflect_map!(BTreeMap);
+reflect_map!(HashMap);

@@ -1,50 +1,137 @@
 //! A type's parameters at run time.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use super::path::join;
+use super::text::{self, TextDeserializer};
+use crate::base::error::Result;
+use crate::value::Value;
 
-use super::Shared;
-use crate::error::{Error, Result, error};
-use crate::format::names;
-use crate::value::{Value, to_value};
-
-pub(super) const UNKNOWN: &str = "there is no such parameter";
-
-/// Lists, gets and sets a type's parameters by their saved names. Derive it.
+/// Lists, gets and sets a type's parameters by their saved names. [Derive](macro@crate::Reflect)
+/// it.
 ///
-/// A path goes through fields that derive it too, and through options, boxes, vectors, maps,
-/// [`Shared`] values and trait objects of those.
+/// A path goes through fields that derive it too, and through options, boxes, vectors, arrays,
+/// tuples, maps, [`Shared`](crate::Shared) values and trait objects of those.
 ///
 /// ```
 /// use serde::{Deserialize, Serialize};
 /// use serde_hdf5::{Reflect, Value};
 ///
 /// #[derive(Serialize, Deserialize, Reflect)]
-/// struct Sgd {
+/// struct Adam {
 ///     /// The step size.
 ///     rate: f32,
+///     betas: (f32, f32),
 /// }
 ///
-/// let mut sgd = Sgd { rate: 0.1 };
-/// assert_eq!(sgd.parameters()[0].description, "The step size.");
-/// sgd.set_parameter("rate", 0.5.into())?;
-/// assert_eq!(sgd.parameter("rate")?, Value::F32(0.5));
-/// assert!(sgd.set_parameter("rate", "fast".into()).is_err());
+/// let mut adam = Adam { rate: 0.1, betas: (0.9, 0.999) };
+/// assert_eq!(adam.parameters()[0].description, "The step size.");
+///
+/// adam.set_parameter("rate", 0.5.into())?;
+/// adam.set_parameter_from_str("betas/0", "0.8")?;
+/// assert_eq!(adam.parameter("rate")?, Value::F32(0.5));
+/// assert_eq!(adam.betas, (0.8, 0.999));
 /// # Ok::<(), serde_hdf5::Error>(())
 /// ```
 pub trait Reflect {
-    /// Every parameter, each followed by those inside it.
+    /// Every field, each followed by the fields inside it.
+    ///
+    /// The elements of a sequence or a tuple are not listed themselves, although paths reach them.
     fn parameters(&self) -> Vec<Parameter> {
         let mut parameters = Vec::new();
         self.list_parameters("", &mut parameters);
         parameters
     }
 
-    /// The value of the parameter at a path such as `kernel/width`.
+    /// The value of the parameter at a path such as `kernel/width`. The empty path is the whole.
+    ///
+    /// # Errors
+    ///
+    /// [`NotFound`](crate::ErrorKind::NotFound) if the path leads nowhere, as it does through a
+    /// `None`, past the end of a sequence, or into another variant than the one that is held.
+    /// Otherwise it fails as [`to_value`](crate::to_value) does.
     fn parameter(&self, path: &str) -> Result<Value>;
 
-    /// Changes a parameter, converting the value as a load does. An error changes nothing.
+    /// Changes a parameter, converting the value as a load does.
+    ///
+    /// # Errors
+    ///
+    /// [`NotFound`](crate::ErrorKind::NotFound) if the path leads nowhere, or into a type that does
+    /// not implement this trait. Otherwise it fails as [`from_value`](crate::from_value) does. An
+    /// error changes nothing.
     fn set_parameter(&mut self, path: &str, value: Value) -> Result<()>;
+
+    /// Changes a parameter to what a text says, such as an argument of a command line.
+    ///
+    /// The parameter's own type decides how the text is read:
+    ///
+    /// | Type | Text |
+    /// |---|---|
+    /// | number, `bool`, `char` | `3`, `1e-3`, `true`, `x` |
+    /// | string | the text as it is, so `007` stays `007` |
+    /// | option | `None`, `none` or `null`; anything else is the content |
+    /// | sequence, tuple | `[1, 2]`, `(1, 2)` or `1,2` |
+    /// | matrix, array | `[[1, 2], [3, 4]]` |
+    /// | struct, map | `{rate: 0.1, name: "a, b"}` |
+    /// | enum, trait object | `Constant`, or `{Decay: {rate: 0.9}}` |
+    ///
+    /// Inside brackets, a string needs double quotes if it has commas, brackets or outer spaces.
+    ///
+    /// ```
+    /// # use serde::{Deserialize, Serialize};
+    /// # use serde_hdf5::Reflect;
+    /// #[derive(Default, Serialize, Deserialize, Reflect)]
+    /// struct Config {
+    ///     run: String,
+    ///     clip: Option<f32>,
+    ///     widths: Vec<u32>,
+    /// }
+    ///
+    /// let mut config = Config::default();
+    /// for argument in ["run=007", "clip=1e-3", "widths=[64, 32]"] {
+    ///     let (path, text) = argument.split_once('=').unwrap();
+    ///     config.set_parameter_from_str(path, text)?;
+    /// }
+    /// assert_eq!(config.run, "007");
+    /// assert_eq!(config.clip, Some(0.001));
+    /// assert_eq!(config.widths, [64, 32]);
+    /// # Ok::<(), serde_hdf5::Error>(())
+    /// ```
+    ///
+    /// In an impl that is written by hand, the parameter's present value stands for its type.
+    ///
+    /// # Errors
+    ///
+    /// As [`Reflect::set_parameter`], and [`Mismatch`](crate::ErrorKind::Mismatch) or
+    /// [`Range`](crate::ErrorKind::Range) if the text is no value of the type. An error changes
+    /// nothing.
+    fn set_parameter_from_str(&mut self, path: &str, text: &str) -> Result<()> {
+        let present = self.parameter(path)?;
+        let first_error = match text::parse_like(&present, text) {
+            Ok(value) => match self.set_parameter(path, value) {
+                Ok(()) => return Ok(()),
+                Err(error) => error,
+            },
+            Err(error) => error.within(path),
+        };
+
+        // A `Value` does not show that its type is an option, and `None` does not show of what.
+        let second_guess = if TextDeserializer::new(text).is_none() {
+            Value::None
+        } else if present == Value::None {
+            Value::from(text)
+        } else {
+            return Err(first_error);
+        };
+        self.set_parameter(path, second_guess).or(Err(first_error))
+    }
+
+    /// Changes a parameter in either way, so that a container follows a path with one method.
+    #[doc(hidden)]
+    fn assign_parameter(&mut self, path: &str, value: NewValue<'_>) -> Result<()> {
+        match value {
+            NewValue::Value(value) => self.set_parameter(path, value.clone()),
+            NewValue::Text(text) => self.set_parameter_from_str(path, text),
+        }
+    }
 
     /// Adds the parameters inside this value, whose own path is `prefix`.
     #[doc(hidden)]
@@ -54,6 +141,42 @@ pub trait Reflect {
     #[doc(hidden)]
     fn is_leaf(&self) -> bool {
         false
+    }
+}
+
+/// Expands to the two public setters of [`Reflect`], for an impl that defines `assign_parameter`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __setters_that_assign {
+    () => {
+        fn set_parameter(&mut self, path: &str, value: $crate::Value) -> $crate::Result<()> {
+            let value = $crate::__private::NewValue::Value(&value);
+            <Self as $crate::Reflect>::assign_parameter(self, path, value)
+        }
+
+        fn set_parameter_from_str(&mut self, path: &str, text: &str) -> $crate::Result<()> {
+            let value = $crate::__private::NewValue::Text(text);
+            <Self as $crate::Reflect>::assign_parameter(self, path, value)
+        }
+    };
+}
+
+/// What a parameter is being set to.
+#[derive(Clone, Copy)]
+pub enum NewValue<'a> {
+    Value(&'a Value),
+    Text(&'a str),
+}
+
+impl NewValue<'_> {
+    /// Whether an option that is set to this takes it as its content.
+    ///
+    /// If so, the content of a `Some` is set in place, which keeps a shared value tied.
+    pub(super) fn is_content_of_option(self) -> bool {
+        match self {
+            Self::Value(value) => !matches!(value, Value::None | Value::Unit | Value::Some(_)),
+            Self::Text(text) => !TextDeserializer::new(text).is_none(),
+        }
     }
 }
 
@@ -69,18 +192,7 @@ pub struct Parameter {
     pub description: &'static str,
 }
 
-/// The first name of a path, and the rest.
-pub fn split_path(path: &str) -> Option<(std::borrow::Cow<'_, str>, &str)> {
-    let path = path.trim_start_matches('/');
-    names::segments(path).next().map(|first| (first, path.split_once('/').map_or("", |(_, rest)| rest)))
-}
-
-/// The path of a member.
-pub fn join(prefix: &str, name: &str) -> String {
-    if prefix.is_empty() { names::escape(name).into() } else { format!("{prefix}/{}", names::escape(name)) }
-}
-
-/// Adds a field, and returns its path.
+/// Adds a field to the list, and returns its path.
 pub fn list_field(
     parameters: &mut Vec<Parameter>,
     prefix: &str,
@@ -88,159 +200,11 @@ pub fn list_field(
     type_name: &'static str,
     description: &'static str,
 ) -> String {
-    parameters.push(Parameter { path: join(prefix, name), type_name, description });
-    join(prefix, name)
+    let path = join(prefix, name);
+    parameters.push(Parameter {
+        path: path.clone(),
+        type_name,
+        description,
+    });
+    path
 }
-
-/// Puts a member's name in front of an error's path.
-pub fn under<T>(name: &str, result: Result<T>) -> Result<T> {
-    result.map_err(|error| error.within(names::escape(name)))
-}
-
-pub fn no_parameter(name: &str, known: &[&str]) -> Error {
-    let known = if known.is_empty() { String::new() } else { format!("; there are {known:?}") };
-    error!(NotFound, "{UNKNOWN}{known}").within(names::escape(name))
-}
-
-/// Whether a flattened field does not know the first name of a path.
-pub fn is_unknown(error: &Error, name: &str) -> bool {
-    error.kind() == crate::ErrorKind::NotFound
-        && error.path().trim_start_matches('/') == names::escape(name)
-        && error.cause().starts_with(UNKNOWN)
-}
-
-/// Reads a field that has a `serialize_with` function.
-pub fn get_with(path: &str, serialize: impl Fn(&mut crate::Serializer) -> Result<()>) -> Result<Value> {
-    get_leaf(&crate::ser::Native(serialize), path)
-}
-
-/// Replaces a field that has a `deserialize_with` function.
-pub fn set_with<T>(
-    field: &mut T,
-    path: &str,
-    value: Value,
-    deserialize: impl FnOnce(crate::Deserializer) -> Result<T>,
-) -> Result<()> {
-    if split_path(path).is_some() {
-        return Err(error!(
-            NotFound,
-            "{UNKNOWN}: `{}` has none, or does not derive `Reflect`",
-            std::any::type_name::<T>()
-        )
-        .within(path));
-    }
-    deserialize(value.deserializer()?).map(|value| *field = value)
-}
-
-/// Reads inside a value that does not derive [`Reflect`], which is harmless.
-pub(super) fn get_leaf<T: ?Sized + Serialize>(leaf: &T, path: &str) -> Result<Value> {
-    let whole = to_value(leaf)?;
-    if split_path(path).is_none() {
-        Ok(whole)
-    } else {
-        whole.get(path).cloned().ok_or_else(|| error!(NotFound, "{UNKNOWN}").within(path))
-    }
-}
-
-/// Replaces a whole value. Changing a part through serde would reset its skipped fields and untie it.
-pub fn set_leaf<T: DeserializeOwned>(leaf: &mut T, path: &str, value: Value) -> Result<()> {
-    set_with(leaf, path, value, |deserializer| T::deserialize(deserializer))
-}
-
-/// Stands for a field's type. Method lookup on `&&&Probe` picks the most specific of three traits.
-pub struct Probe<T: ?Sized>(std::marker::PhantomData<T>);
-
-impl<T: ?Sized> Probe<T> {
-    pub fn of(_: &T) -> Self {
-        Self(std::marker::PhantomData)
-    }
-}
-
-macro_rules! access_trait {
-    ($($name:ident),*) => {$(
-        pub trait $name<T> {
-            fn list(&self, _: &T, _prefix: &str, _parameters: &mut Vec<Parameter>) {}
-            fn get(&self, field: &T, path: &str) -> Result<Value>;
-            fn set(&self, field: &mut T, path: &str, value: Value) -> Result<()>;
-        }
-    )*};
-}
-
-access_trait!(AsReflect, AsShared, AsLeaf);
-
-impl<T: Reflect> AsReflect<T> for &&Probe<T> {
-    fn list(&self, field: &T, prefix: &str, parameters: &mut Vec<Parameter>) {
-        field.list_parameters(prefix, parameters);
-    }
-
-    fn get(&self, field: &T, path: &str) -> Result<Value> {
-        field.parameter(path)
-    }
-
-    fn set(&self, field: &mut T, path: &str, value: Value) -> Result<()> {
-        field.set_parameter(path, value)
-    }
-}
-
-impl<T: Serialize + DeserializeOwned> AsShared<Shared<T>> for &Probe<Shared<T>> {
-    fn get(&self, field: &Shared<T>, path: &str) -> Result<Value> {
-        get_leaf(&*field.enter()?, path)
-    }
-
-    fn set(&self, field: &mut Shared<T>, path: &str, value: Value) -> Result<()> {
-        field.change(|inner| set_leaf(&mut **inner, path, value))
-    }
-}
-
-impl<T: Serialize + DeserializeOwned + 'static> AsShared<Option<Shared<T>>> for &Probe<Option<Shared<T>>> {
-    fn get(&self, field: &Option<Shared<T>>, path: &str) -> Result<Value> {
-        get_leaf(&field.as_ref().map(Shared::enter).transpose()?.as_deref(), path)
-    }
-
-    fn set(&self, field: &mut Option<Shared<T>>, path: &str, value: Value) -> Result<()> {
-        match field {
-            Some(shared) if !matches!(value, Value::None | Value::Unit | Value::Some(_)) => {
-                shared.change(|inner| set_leaf(&mut **inner, path, value))
-            }
-            _ => set_leaf(field, path, value),
-        }
-    }
-}
-
-impl<T: Serialize + DeserializeOwned> AsLeaf<T> for Probe<T> {
-    fn get(&self, field: &T, path: &str) -> Result<Value> {
-        get_leaf(field, path)
-    }
-
-    fn set(&self, field: &mut T, path: &str, value: Value) -> Result<()> {
-        set_leaf(field, path, value)
-    }
-}
-
-/// The same choice for a registered type, on `&Probe`.
-pub trait MaybeReflect<T> {
-    fn reflect<'a>(&self, value: &'a T) -> Option<&'a dyn Reflect>;
-    fn reflect_mut<'a>(&self, value: &'a mut T) -> Option<&'a mut dyn Reflect>;
-}
-
-impl<T: Reflect> MaybeReflect<T> for &Probe<T> {
-    fn reflect<'a>(&self, value: &'a T) -> Option<&'a dyn Reflect> {
-        Some(value)
-    }
-
-    fn reflect_mut<'a>(&self, value: &'a mut T) -> Option<&'a mut dyn Reflect> {
-        Some(value)
-    }
-}
-
-pub trait NotReflect<T> {
-    fn reflect<'a>(&self, _: &'a T) -> Option<&'a dyn Reflect> {
-        None
-    }
-
-    fn reflect_mut<'a>(&self, _: &'a mut T) -> Option<&'a mut dyn Reflect> {
-        None
-    }
-}
-
-impl<T> NotReflect<T> for Probe<T> {}

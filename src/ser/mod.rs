@@ -1,225 +1,239 @@
-//! From serde to a file, in two steps.
+//! From serde's calls to columns.
 //!
-//! Every value is first pushed into in-memory columns, where a lone value is a column of one row.
-//! Only large arrays bypass them: each goes at once into a dataset that has no name yet. When the
-//! value is complete, [`layout`] decides what becomes a group, an attribute or a column.
+//! The [`Serializer`] pushes every value into the in-memory columns of [`crate::column`]. Only when
+//! the value is complete does [`crate::layout`] decide what becomes a group, an attribute or a
+//! dataset. Three things need state that lasts from one serde call to the next, and each has a type:
+//!
+//! - [`Recognizer`] notices that a struct is a matrix or a tensor, and keeps it as one array.
+//! - [`Forecast`] foresees which large arrays will be datasets of their own. Those skip the columns
+//!   and go to the file at once.
+//! - [`Recursion`] notices a type inside itself, which would otherwise get columns without end.
 
-mod access;
 mod arrays;
-mod column;
-mod destination;
+mod forecast;
+mod half;
 mod identity;
-mod layout;
-mod marks;
-mod recognise;
-mod regroup;
-mod sequence;
+mod maps;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod recognize;
+mod recursion;
+mod reflection;
+mod sequences;
 mod serialize;
+mod stream;
 mod structs;
-mod view;
+mod table;
 
-pub(crate) use column::Mark;
-pub(crate) use destination::Destination;
-pub(crate) use layout::{Appending, Top};
-pub(crate) use view::{Shown, View};
+pub(crate) use reflection::{Native, if_ours};
 
-use std::collections::HashMap;
+pub(crate) use crate::column::Annotation;
+
+use std::rc::Rc;
 
 use serde::Serialize;
 
-use self::arrays::{Collection, Plan};
-use self::column::{Id, Store};
-use self::recognise::Candidate;
-use crate::depth::Depth;
-use crate::element::ElementType;
-use crate::error::{Error, Result, bail};
-use crate::h5::Object;
-use crate::options::{Hint, Options};
+use self::forecast::Forecast;
+use self::recognize::Recognizer;
+use self::recursion::Recursion;
+use crate::base::cast::lifetime_free;
+use crate::base::depth::{Depth, with_debug_stack};
+use crate::base::error::{Error, Result, bail};
+use crate::column::{ArraySink, ColumnId, ROOT, Store, View};
+use crate::options::Options;
 
-/// The serde back end. [`to_group`](crate::to_group) does these three steps for you.
+/// The serde back end for saving, for code that must hold the serializer itself.
+///
+/// [`to_file`](crate::to_file) and [`to_group`](crate::to_group) do these three steps for you: make a
+/// serializer, give it one value, and finish it.
 ///
 /// ```
 /// use serde::Serialize;
-/// use serde_hdf5::{Serializer, hdf5};
+/// use serde_hdf5::Serializer;
 /// # let folder = tempfile::tempdir()?;
-/// # let path = folder.path().join("runs.h5");
+/// # let path = folder.path().join("losses.h5");
 ///
-/// let file = hdf5::File::create(path)?;
-/// let mut serializer = Serializer::new(&file, "losses")?;
+/// let mut serializer = Serializer::create(&path)?;
 /// [0.9, 0.4].serialize(&mut serializer)?;
 /// serializer.finish()?;
-/// assert_eq!(file.dataset("losses")?.read_raw::<f64>()?, [0.9, 0.4]);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// assert_eq!(serde_hdf5::from_file::<Vec<f64>>(&path)?, [0.9, 0.4]);
+/// # Ok::<(), serde_hdf5::Error>(())
 /// ```
+///
+/// Another serializer that wraps this one, such as serde_path_to_error's, hides it from the values.
+/// The file still loads, but each holder of a [`Shared`](crate::Shared) value then stores a copy.
 #[must_use = "nothing has a name in the file until `finish` is called"]
 pub struct Serializer {
     store: Store,
-    /// The column that the next value goes into.
-    slot: Id,
+    /// The column that the next value is pushed to.
+    slot: ColumnId,
+    /// How much deeper that value may nest.
     depth: Depth,
-    /// The open sequences and maps, outermost first.
-    collections: Vec<Collection>,
-    /// The types that are nested in themselves right now; `None` where a shared value starts.
-    entered: Vec<Option<u64>>,
-    /// The column for the values at each level of such nesting.
-    pools: Vec<Id>,
-    /// The number of each shared value, by its address.
-    shared: HashMap<usize, usize>,
-    hint: Hint,
-    /// What is known about the array whose elements are about to arrive in this column.
-    plan: Option<(Id, Plan)>,
-    /// The column that the array of that plan will end up in.
-    plan_slot: Id,
-    /// The column whose `u16` is the bits of this type.
-    half: Option<(Id, ElementType)>,
-    /// An array's struct that asks to be visited again.
-    again: Option<Box<Candidate>>,
-    /// Whether the top value went through [`Serializer::put`], which can do that.
-    top_can_revisit: bool,
-    /// How many open values need their arrays in memory.
-    keep_in_memory: usize,
-    /// The columns may be inconsistent after an error, even if the caller ignores it.
-    failed: bool,
+    recognizer: Recognizer,
+    forecast: Forecast,
+    recursion: Recursion,
     options: Options,
-    /// Where large arrays go; without it everything stays in memory.
-    file: Option<Object>,
-    /// Where the value goes, if the user holds this serializer.
-    pub(crate) destination: Option<Destination>,
+    /// After an error the columns may be inconsistent, even if a `Serialize` impl ignores it.
+    has_failed: bool,
+    /// What [`Serializer::finish`] does. Only a serializer that the user holds has it.
+    destination: Option<Box<dyn Destination>>,
+}
+
+lifetime_free!(Serializer);
+
+/// A file or a group that one value is being saved to.
+pub(crate) trait Destination {
+    /// Where the value's large arrays go while it is serialized.
+    fn sink(&self) -> Rc<dyn ArraySink>;
+
+    /// Lays the value out, and completes the file.
+    fn finish(self: Box<Self>, value: Store) -> Result<()>;
+
+    /// Adds the file and the path of the value to an error.
+    fn locate(&self, error: Error) -> Error;
 }
 
 impl Serializer {
-    pub(crate) fn start(file: Option<Object>, options: &Options) -> Result<Self> {
-        options.compression.unwrap_or_default().check()?;
-        Ok(Self {
-            store: Store::new(),
-            slot: Store::ROOT,
-            depth: options.depth(),
-            collections: Vec::new(),
-            entered: Vec::new(),
-            pools: Vec::new(),
-            shared: HashMap::new(),
-            hint: Hint::default(),
-            plan: None,
-            plan_slot: Store::ROOT,
-            half: None,
-            again: None,
-            top_can_revisit: false,
-            keep_in_memory: 0,
-            failed: false,
+    /// Without a `sink`, all arrays stay in memory.
+    pub(crate) fn start(sink: Option<Rc<dyn ArraySink>>, options: &Options) -> Self {
+        Self {
+            store: Store::new(sink),
+            slot: ROOT,
+            depth: options.depth_for_saving(),
+            recognizer: Recognizer::default(),
+            forecast: Forecast::default(),
+            recursion: Recursion::default(),
             options: options.clone(),
-            file,
+            has_failed: false,
             destination: None,
-        })
+        }
     }
 
-    /// Takes in a whole value.
-    pub(crate) fn of<T: ?Sized + Serialize>(value: &T, file: Option<Object>, options: &Options) -> Result<Self> {
-        let mut serializer = Self::start(file, options)?;
+    pub(crate) fn for_destination(destination: Box<dyn Destination>, options: &Options) -> Self {
+        let mut serializer = Self::start(Some(destination.sink()), options);
+        serializer.destination = Some(destination);
+        serializer
+    }
+
+    /// A serializer that has taken in one whole value.
+    pub(crate) fn of<T: ?Sized + Serialize>(
+        value: &T,
+        sink: Option<Rc<dyn ArraySink>>,
+        options: &Options,
+    ) -> Result<Self> {
+        let mut serializer = Self::start(sink, options);
         serializer.add(value)?;
         Ok(serializer)
     }
 
-    /// Takes in one more row.
+    /// Takes in a value as one more row of the root column.
     pub(crate) fn add<T: ?Sized + Serialize>(&mut self, value: &T) -> Result<()> {
-        self.top_can_revisit = true;
-        self.put(Store::ROOT, value)
+        self.recognizer.allow_second_visit_of_root();
+        self.put(ROOT, value)
     }
 
-    /// Everything that has been taken in.
+    /// Takes in the one value of a serializer that has a destination, and finishes it.
+    pub(crate) fn save<T: ?Sized + Serialize>(mut self, value: &T) -> Result<()> {
+        match self.add(value) {
+            Ok(()) => self.finish(),
+            Err(error) => Err(self.destination().locate(error)),
+        }
+    }
+
+    /// Stores the value that it has been given.
+    ///
+    /// A serializer that is dropped without this call leaves no trace: an old file stays as it was,
+    /// and a group gets no new member.
+    ///
+    /// # Errors
+    /// It fails if the file cannot be written, if serializing has failed before, or if the serializer
+    /// has not been given exactly one value. That leaves no trace either.
+    pub fn finish(mut self) -> Result<()> {
+        if let Err(error) = self.only_value() {
+            return Err(self.destination().locate(error));
+        }
+        let destination = self.destination.take().expect("checked by `destination`");
+        destination.finish(self.store)
+    }
+
+    fn destination(&self) -> &dyn Destination {
+        self.destination
+            .as_deref()
+            .expect("a serializer that the user owns has a destination")
+    }
+
+    /// All the values that it has taken in.
     pub(crate) fn view(&self) -> Result<View<'_>> {
-        if self.failed || !self.collections.is_empty() {
+        if self.has_failed || self.forecast.collection_depth() > 0 {
             bail!(Invalid, "serialization went on after an error");
         }
-        Ok(self.store.view(Store::ROOT))
+        Ok(self.store.root())
     }
 
-    /// Lays the value out in the file.
-    pub(crate) fn write(&self, top: Top<'_>) -> Result<()> {
+    pub(crate) fn only_value(&self) -> Result<View<'_>> {
         let view = self.view()?;
         if view.len() != 1 {
-            bail!(Invalid, "a serializer takes one value, and was given {}", view.len());
+            bail!(
+                Invalid,
+                "a serializer takes one value, and was given {}",
+                view.len()
+            );
         }
-        layout::write(view, top, &self.options)
+        Ok(view)
     }
 
-    /// Roughly the memory that the columns take.
-    pub(crate) fn bytes(&self) -> usize {
-        self.store.columns.bytes()
+    /// Roughly the memory that its columns take.
+    pub(crate) fn memory_bytes(&self) -> usize {
+        self.store.memory_bytes()
     }
 
-    pub(crate) fn file(&self) -> Option<&Object> {
-        self.file.as_ref()
-    }
-
-    /// Pushes a value into a column.
-    #[inline(always)]
-    fn put<T: ?Sized + Serialize>(&mut self, slot: Id, value: &T) -> Result<()> {
-        if self.shortcut(slot, value) { Ok(()) } else { self.visit(slot, value) }
-    }
-
-    #[inline]
-    fn visit<T: ?Sized + Serialize>(&mut self, slot: Id, value: &T) -> Result<()> {
-        self.slot = slot;
+    /// Pushes a value to a column. Every value inside another comes through here.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn put<T: ?Sized + Serialize>(&mut self, slot: ColumnId, value: &T) -> Result<()> {
+        if let Some((element, bytes)) = identity::as_number(value) {
+            self.store.columns.push_numbers(slot, element, bytes);
+            return Ok(());
+        }
         let depth = self.depth;
-        let mut result = match self.by_identity(value) {
+        self.slot = slot;
+        let mut result = match identity::push_if_known(self, value) {
             Some(result) => result,
-            None => crate::depth::with_debug_stack(|| value.serialize(&mut *self)),
+            None => with_debug_stack(
+                #[inline(always)]
+                || value.serialize(&mut *self),
+            ),
         };
-        if self.again.is_some() && result.is_ok() {
-            result = self.revisit(slot, depth, value);
+        if self.recognizer.wants_second_visit() && result.is_ok() {
+            self.depth = depth;
+            result = self.visit_again(slot, value);
         }
         self.depth = depth;
-        result.map_err(|error| self.fail(error))
+        if result.is_err() {
+            self.has_failed = true;
+        }
+        result
     }
 
+    /// Serializes an array's struct a second time, for the elements that came before their shape.
     #[cold]
     #[inline(never)]
-    fn revisit<T: ?Sized + Serialize>(&mut self, slot: Id, depth: Depth, value: &T) -> Result<()> {
-        (self.slot, self.depth) = (slot, depth);
+    fn visit_again<T: ?Sized + Serialize>(&mut self, slot: ColumnId, value: &T) -> Result<()> {
+        self.slot = slot;
         value.serialize(&mut *self)?;
-        if self.again.take().is_some() {
-            bail!(Invalid, "an array serialized differently the second time");
-        }
-        Ok(())
+        self.recognizer.end_second_visit()
     }
 
-    #[cold]
-    fn fail(&mut self, error: Error) -> Error {
-        self.failed = true;
-        error
-    }
-
-    /// Pushes a value into the current column, as the content of a wrapper.
-    #[inline]
+    /// Pushes a value to the current column, as the content of a wrapper such as a newtype.
+    #[inline(always)]
     pub(crate) fn wrapped<T: ?Sized + Serialize>(&mut self, value: &T) -> Result<()> {
         self.depth = self.depth.wrapper()?;
         self.put(self.slot, value)
     }
 
+    /// Counts one level of nesting. [`Serializer::put`] gives it back when the value ends.
     #[inline]
     fn enter_container(&mut self) -> Result<()> {
         self.depth = self.depth.container()?;
         Ok(())
-    }
-}
-
-/// Runs `ours` if `serializer` is this crate's, and gives it back if it is another.
-#[inline]
-pub(crate) fn if_ours<S: serde::Serializer>(
-    mut serializer: S,
-    ours: impl FnOnce(&mut Serializer) -> Result<()>,
-) -> Result<Result<S::Ok, S::Error>, S> {
-    match crate::cast::reborrowed(&mut serializer) {
-        Some(native) => Ok(crate::cast::returned(ours(native)).expect("our serializer returns our result")),
-        None => Err(serializer),
-    }
-}
-
-/// A part of a value that is already inside our serializer, and pushes itself.
-pub(crate) struct Native<F>(pub F);
-
-impl<F: Fn(&mut Serializer) -> Result<()>> Serialize for Native<F> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if_ours(serializer, &self.0).unwrap_or_else(|_| unreachable!("only our serializer is given one"))
     }
 }

@@ -1,20 +1,63 @@
-//! serde's calls, each turned into a row of a column.
+//! serde's calls, each turned into a row of the current column.
 
 use serde::Serialize;
 use serde::ser::{self, SerializeSeq};
 
-use super::access::{Entries, Fields, Items};
-use super::{Mark, Serializer};
+use super::maps::MapSerializer;
+use super::recursion::{NamedRow, Nesting, type_hash};
+use super::sequences::SequenceSerializer;
+use super::structs::StructSerializer;
+use super::{Serializer, half, identity};
 use crate::array::crates;
-use crate::element::{Element, ElementType};
-use crate::error::{Error, Result};
-use crate::format::Form;
+use crate::base::element::Element;
+use crate::base::error::{Error, Result};
+use crate::column::{RowKind, SerdeVariant};
+
+impl Serializer {
+    /// Adds a row of a named type to the current column, or to a pool if the type is inside itself.
+    #[inline(always)]
+    pub(super) fn add_named_row(
+        &mut self,
+        kind: RowKind<'_>,
+        hash: impl FnOnce() -> u64,
+    ) -> NamedRow {
+        self.recursion
+            .add_row(&mut self.store.columns, self.slot, kind, hash)
+    }
+
+    /// Adds a row of an enum, and makes the column for the variant's data the current one.
+    #[inline(always)]
+    fn begin_variant(&mut self, variant: SerdeVariant) -> Result<Nesting> {
+        if variant.has_data {
+            self.enter_container()?;
+        }
+        if let Some(known) = self.store.columns.push_known_variant(self.slot, variant) {
+            self.slot = known.data.unwrap_or(self.slot);
+            return Ok(Nesting::InPlace);
+        }
+        let row = self.add_named_row(RowKind::Enum(variant), || type_hash(variant.enum_name));
+        if let Some(data) = self.store.columns.push_variant(row.part, variant) {
+            self.slot = data;
+        }
+        Ok(row.nesting)
+    }
+}
+
+#[inline(always)]
+fn variant_with_data(enum_name: &'static str, index: u32, name: &'static str) -> SerdeVariant {
+    SerdeVariant {
+        enum_name,
+        name,
+        index,
+        has_data: true,
+    }
+}
 
 macro_rules! serialize_numbers {
-    ($($method:ident: $ty:ty),*) => {$(
+    ($($method:ident: $ty:ty,)*) => {$(
         #[inline(always)]
         fn $method(self, value: $ty) -> Result<()> {
-            self.store.columns.push_numbers(self.slot, <$ty>::TYPE, bytemuck::bytes_of(&value));
+            self.push_number(<$ty>::TYPE, bytemuck::bytes_of(&value));
             Ok(())
         }
     )*};
@@ -23,25 +66,28 @@ macro_rules! serialize_numbers {
 impl<'a> ser::Serializer for &'a mut Serializer {
     type Ok = ();
     type Error = Error;
-    type SerializeSeq = Items<'a>;
-    type SerializeTuple = Items<'a>;
-    type SerializeTupleStruct = Items<'a>;
-    type SerializeTupleVariant = Items<'a>;
-    type SerializeMap = Entries<'a>;
-    type SerializeStruct = Fields<'a>;
-    type SerializeStructVariant = Fields<'a>;
+    type SerializeSeq = SequenceSerializer<'a>;
+    type SerializeTuple = SequenceSerializer<'a>;
+    type SerializeTupleStruct = SequenceSerializer<'a>;
+    type SerializeTupleVariant = SequenceSerializer<'a>;
+    type SerializeMap = MapSerializer<'a>;
+    type SerializeStruct = StructSerializer<'a>;
+    type SerializeStructVariant = StructSerializer<'a>;
 
     serialize_numbers! {
-        serialize_bool: bool, serialize_f32: f32, serialize_f64: f64,
-        serialize_i8: i8, serialize_i16: i16, serialize_i32: i32, serialize_i64: i64, serialize_i128: i128,
-        serialize_u8: u8, serialize_u32: u32, serialize_u64: u64, serialize_u128: u128
-    }
-
-    #[inline]
-    fn serialize_u16(self, value: u16) -> Result<()> {
-        let ty = self.half.take().filter(|half| half.0 == self.slot).map_or(ElementType::U16, |half| half.1);
-        self.store.columns.push_numbers(self.slot, ty, &value.to_le_bytes());
-        Ok(())
+        serialize_bool: bool,
+        serialize_i8: i8,
+        serialize_i16: i16,
+        serialize_i32: i32,
+        serialize_i64: i64,
+        serialize_i128: i128,
+        serialize_u8: u8,
+        serialize_u16: u16,
+        serialize_u32: u32,
+        serialize_u64: u64,
+        serialize_u128: u128,
+        serialize_f32: f32,
+        serialize_f64: f64,
     }
 
     fn serialize_char(self, value: char) -> Result<()> {
@@ -55,11 +101,7 @@ impl<'a> ser::Serializer for &'a mut Serializer {
     }
 
     fn serialize_bytes(self, value: &[u8]) -> Result<()> {
-        if self.planned(ElementType::U8, value, true)? {
-            return Ok(());
-        }
-        self.mark(&Mark::Form(Form::Bytes));
-        self.slice(ElementType::U8, value)
+        self.push_bytes(value)
     }
 
     #[inline(always)]
@@ -76,7 +118,7 @@ impl<'a> ser::Serializer for &'a mut Serializer {
 
     #[inline]
     fn serialize_unit(self) -> Result<()> {
-        self.store.columns.row(self.slot, super::column::Key::Unit);
+        self.store.columns.push_unit(self.slot);
         Ok(())
     }
 
@@ -85,86 +127,117 @@ impl<'a> ser::Serializer for &'a mut Serializer {
         self.serialize_unit()
     }
 
-    fn serialize_unit_variant(self, name: &'static str, index: u32, variant: &'static str) -> Result<()> {
-        self.variant(name, index, variant, true).map(|pooled| self.leave(pooled))
-    }
-
     #[inline]
-    fn serialize_newtype_struct<T: ?Sized + Serialize>(self, name: &'static str, value: &T) -> Result<()> {
-        let Some(ty) = crates::half(name) else { return self.wrapped(value) };
-        self.half = Some((self.slot, ty));
-        let result = self.wrapped(value);
-        self.half = None;
-        result
-    }
-
-    fn serialize_newtype_variant<T: ?Sized + Serialize>(
+    fn serialize_unit_variant(
         self,
-        name: &'static str,
+        enum_name: &'static str,
         index: u32,
-        variant: &'static str,
-        value: &T,
+        name: &'static str,
     ) -> Result<()> {
-        let pooled = self.variant(name, index, variant, false)?;
-        self.put(self.slot, value).map_err(|error| error.within(variant))?;
-        self.leave(pooled);
+        let nesting = self.begin_variant(SerdeVariant {
+            enum_name,
+            name,
+            index,
+            has_data: false,
+        })?;
+        self.recursion.leave(nesting);
         Ok(())
     }
 
     #[inline]
-    fn serialize_seq(self, len: Option<usize>) -> Result<Items<'a>> {
-        Items::list(self, len)
-    }
-
-    #[inline]
-    fn serialize_tuple(self, len: usize) -> Result<Items<'a>> {
-        Items::tuple(self, len, None)
-    }
-
-    #[inline]
-    fn serialize_tuple_struct(self, name: &'static str, len: usize) -> Result<Items<'a>> {
-        Items::tuple_struct(self, name, len)
-    }
-
-    fn serialize_tuple_variant(
+    fn serialize_newtype_struct<T: ?Sized + Serialize>(
         self,
         name: &'static str,
-        index: u32,
-        variant: &'static str,
-        len: usize,
-    ) -> Result<Items<'a>> {
-        let pooled = self.variant(name, index, variant, false)?;
-        Items::tuple(self, len, Some((variant, pooled)))
+        value: &T,
+    ) -> Result<()> {
+        if let Some(element) = crates::half(name)
+            && let Some(bits) = half::bits_of(value)
+        {
+            self.push_number(element, &bits.to_le_bytes());
+            return Ok(());
+        }
+        self.wrapped(value)
     }
 
-    fn serialize_map(self, len: Option<usize>) -> Result<Entries<'a>> {
-        Entries::open(self, len)
+    #[inline]
+    fn serialize_newtype_variant<T: ?Sized + Serialize>(
+        self,
+        enum_name: &'static str,
+        index: u32,
+        name: &'static str,
+        value: &T,
+    ) -> Result<()> {
+        let nesting = self.begin_variant(variant_with_data(enum_name, index, name))?;
+        self.put(self.slot, value)
+            .map_err(|error| error.within(name))?;
+        self.recursion.leave(nesting);
+        Ok(())
     }
 
     #[inline(always)]
-    fn serialize_struct(self, name: &'static str, len: usize) -> Result<Fields<'a>> {
-        Fields::of_struct(self, name, len)
+    fn serialize_seq(self, len: Option<usize>) -> Result<Self::SerializeSeq> {
+        SequenceSerializer::sequence(self, len)
     }
 
-    fn serialize_struct_variant(
-        self,
-        name: &'static str,
-        index: u32,
-        variant: &'static str,
-        _: usize,
-    ) -> Result<Fields<'a>> {
-        let pooled = self.variant(name, index, variant, false)?;
-        Fields::nameless(self, Some((variant, pooled)))
+    #[inline(always)]
+    fn serialize_tuple(self, len: usize) -> Result<Self::SerializeTuple> {
+        SequenceSerializer::tuple(self, len)
     }
 
     #[inline]
+    fn serialize_tuple_struct(
+        self,
+        name: &'static str,
+        len: usize,
+    ) -> Result<Self::SerializeTupleStruct> {
+        SequenceSerializer::tuple_struct(self, name, len)
+    }
+
+    #[inline]
+    fn serialize_tuple_variant(
+        self,
+        enum_name: &'static str,
+        index: u32,
+        name: &'static str,
+        len: usize,
+    ) -> Result<Self::SerializeTupleVariant> {
+        let nesting = self.begin_variant(variant_with_data(enum_name, index, name))?;
+        Ok(SequenceSerializer::tuple(self, len)?.in_variant(name, nesting))
+    }
+
+    fn serialize_map(self, len: Option<usize>) -> Result<Self::SerializeMap> {
+        MapSerializer::open(self, len)
+    }
+
+    #[inline(always)]
+    fn serialize_struct(self, name: &'static str, len: usize) -> Result<Self::SerializeStruct> {
+        StructSerializer::named(self, name, len)
+    }
+
+    #[inline(always)]
+    fn serialize_struct_variant(
+        self,
+        enum_name: &'static str,
+        index: u32,
+        name: &'static str,
+        _: usize,
+    ) -> Result<Self::SerializeStructVariant> {
+        let nesting = self.begin_variant(variant_with_data(enum_name, index, name))?;
+        Ok(StructSerializer::nameless(self)?.in_variant(name, nesting))
+    }
+
+    /// serde sends every `Vec` and slice here, which is the chance to take one of numbers whole.
+    #[inline]
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<()> {
-        if let Some(result) = self.collection_by_identity(&items) {
+        if let Some(result) = identity::push_if_slice(self, &items) {
             return result;
         }
         let mut items = items.into_iter();
-        let (least, most) = items.size_hint();
-        let mut sequence = self.serialize_seq(most.filter(|&most| most == least))?;
+        let len = match items.size_hint() {
+            (least, Some(most)) if least == most => Some(least),
+            _ => None,
+        };
+        let mut sequence = self.serialize_seq(len)?;
         items.try_for_each(|item| sequence.serialize_element(&item))?;
         sequence.end()
     }

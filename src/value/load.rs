@@ -6,169 +6,179 @@ use indexmap::IndexMap;
 
 use super::Value;
 use crate::array::{Tensor, check_indices};
-use crate::depth::Depth;
-use crate::error::Result;
-use crate::format::{Form, Nothing, names};
-use crate::h5::Padding;
-use crate::node::{At, Dense, Items, Mark, Node, Numbers, present};
+use crate::base::depth::{Depth, with_stack};
+use crate::base::error::Result;
+use crate::format::{Nothing, names};
+use crate::node::{
+    Bare, Body, Cursor, MapView, Mark, Numbers, Resolved, SequenceView, SparseNode, Wrapped,
+    Wrapper, present,
+};
 
-pub(super) fn value(at: At, depth: Depth) -> Result<Value> {
-    crate::depth::with_stack(|| value_here(at, depth))
+/// The size of the largest element type.
+const MAX_ELEMENT_BYTES: usize = 16;
+
+pub(super) fn value(cursor: Cursor, depth: Depth) -> Result<Value> {
+    with_stack(|| {
+        let resolved = cursor.resolve()?;
+        if let Some(holder) = resolved.holder() {
+            let shared = holder.load(|content| value(content, depth.wrapper()?).map(Arc::new))?;
+            return Ok(Value::Shared(shared));
+        }
+        match resolved {
+            Resolved::Bare(bare) => bare_value(&bare, depth),
+            Resolved::Wrapped(wrapped) => wrapped_value(&wrapped, depth),
+        }
+    })
 }
 
-fn value_here(at: At, depth: Depth) -> Result<Value> {
-    let at = at.resolve()?;
-    match &*at.node {
-        Node::Marked(mark, inner) => marked(mark, &at, at.beside(inner), depth),
-        Node::Record(_) => fields(at, depth).map(Value::Struct),
-        Node::Some(inner) => value(at.beside(inner), depth.wrapper()?).map(Value::some),
-        Node::Map(..) => entries(&at, depth.container()?),
-        Node::Array(_) | Node::List(_) | Node::Tuple(_) | Node::Shape(_) => sequence(&at, depth),
-        Node::Compressed(_) => value(present::as_saved(&at)?.expect("a matrix has a struct"), depth),
-        Node::Ambiguous(link) => value(at.beside(link), depth),
-        Node::Link(link) => match (link.path)()? {
-            Some(path) => Ok(Value::Link(path)),
-            None => value(At::new(link.target.clone(), 0), depth.wrapper()?),
+#[inline(never)]
+fn wrapped_value(wrapped: &Wrapped, depth: Depth) -> Result<Value> {
+    let (mark, inner) = match wrapped.wrapper() {
+        Wrapper::Marked { mark, inner } => (mark, wrapped.beside(inner)),
+        Wrapper::Ambiguous(member) => return value(wrapped.beside(member), depth),
+        Wrapper::Link(link) => {
+            return match (link.path)()? {
+                Some(path) => Ok(Value::Link(path)),
+                None => value(wrapped.inner()?, depth.wrapper()?),
+            };
+        }
+    };
+    Ok(match mark {
+        Mark::Type(names) => Value::Object {
+            name: names.stored().to_owned(),
+            value: Box::new(value(inner, depth.wrapper()?)?),
         },
-        _ => leaf(&at),
+        Mark::Version(version) => Value::Versioned {
+            version: *version,
+            value: Box::new(value(inner, depth.wrapper()?)?),
+        },
+        Mark::Attributes(record) => Value::Attributed {
+            value: Box::new(value(inner, depth.sequence()?)?),
+            attributes: fields(&wrapped.beside(record).bare()?, depth)?,
+        },
+        // The other marks are the reader's own, so the writer counted no level for them.
+        _ => value(inner, depth)?,
+    })
+}
+
+fn bare_value(bare: &Bare, depth: Depth) -> Result<Value> {
+    if let Some(map) = bare.map()? {
+        return entries(&map, depth.container()?);
+    }
+    match bare.body() {
+        Body::Record(_) => fields(bare, depth).map(Value::Struct),
+        Body::Some(inner) => value(bare.beside(inner), depth.wrapper()?).map(Value::some),
+        Body::Array(_) | Body::List(_) | Body::Tuple(_) | Body::Shape(_) => sequence(bare, depth),
+        Body::Compressed(_) => match present::as_saved(bare)? {
+            Some(saved) => bare_value(&saved, depth),
+            None => Err(bare.mismatch("a value")),
+        },
+        _ => leaf(bare),
     }
 }
 
 #[inline(never)]
-fn leaf(at: &At) -> Result<Value> {
-    Ok(match &*at.node {
-        Node::Nothing(Nothing::None) | Node::Null => Value::None,
-        Node::Numbers(numbers) => number(numbers, at.row)?,
-        Node::Labels(numbers, _) if at.text_bytes()?.is_none() => number(numbers, at.row)?,
-        Node::Sparse(sparse) => {
-            let [dim, indices, values] = sparse.parts.each_ref().map(|part| at.beside(part));
-            let indices = numbers(indices)?.into_vec().map_err(|error| error.malformed("an index"))?;
-            let (dim, mut values) = (dim.number()?, numbers(values)?);
-            let (indices, order) = sorted(indices);
-            if let Some(order) = order.filter(|order| order.len() == values.len()) {
-                let size = values.element_type().size();
-                let bytes: Vec<_> =
-                    order.iter().flat_map(|position| &values.as_bytes()[position * size..][..size]).copied().collect();
-                values = Tensor::from_bytes(values.element_type(), [order.len()], &bytes)?;
-            }
-            check_indices(dim, &indices, values.len()).map_err(|error| error.malformed("a sparse vector"))?;
-            values.form = sparse.form;
-            Value::Sparse { dim, indices, values }
-        }
-        Node::Text(..) | Node::Labels(..) | Node::Bytes(..) | Node::Raw(..) => {
-            let bytes = at.bytes()?.ok_or_else(|| at.mismatch("bytes"))?;
-            match (&*at.node, at.text_bytes()?.unwrap_or(&bytes)) {
-                (Node::Bytes(Form::Bytes, _) | Node::Raw(..), _) => Value::Bytes(bytes.into()),
-                // Text would drop what follows the terminator, which may be data.
-                (Node::Text(_, Some(Padding::Terminated)), text)
-                    if bytes[text.len()..].iter().any(|&byte| byte != 0) =>
-                {
-                    Value::Bytes(bytes.into())
-                }
-                (_, text) => std::str::from_utf8(text).map_or_else(|_| Value::Bytes(bytes.to_vec()), Value::from),
-            }
-        }
-        _ => Value::Unit,
-    })
+fn leaf(bare: &Bare) -> Result<Value> {
+    match bare.body() {
+        Body::Nothing(Nothing::None) | Body::Null(_) => Ok(Value::None),
+        Body::Numbers(numbers) => number(numbers, bare.row()),
+        Body::Labels(labels) => match labels.label(bare.row())? {
+            Some(label) => Ok(label.into()),
+            None => number(&labels.numbers, bare.row()),
+        },
+        Body::Text(_) => match bare.text() {
+            Ok(Some(text)) => Ok(Value::String(text.into_owned())),
+            _ => bytes(bare).map(Value::Bytes),
+        },
+        Body::Utf8(_) => match String::from_utf8(bytes(bare)?) {
+            Ok(text) => Ok(Value::String(text)),
+            Err(not_text) => Ok(Value::Bytes(not_text.into_bytes())),
+        },
+        Body::Bytes(_) | Body::RawBytes(_) => bytes(bare).map(Value::Bytes),
+        Body::Sparse(sparse) => sparse_vector(bare, sparse),
+        _ => Ok(Value::Unit),
+    }
 }
 
-/// The indices in increasing order, and where each came from if they had to move.
-fn sorted(indices: Vec<usize>) -> (Vec<usize>, Option<Vec<usize>>) {
-    if indices.is_sorted() {
-        return (indices, None);
+fn bytes(bare: &Bare) -> Result<Vec<u8>> {
+    match bare.bytes()? {
+        Some(bytes) => Ok(bytes.into_owned()),
+        None => Err(bare.mismatch("bytes")),
     }
-    let mut order: Vec<_> = (0..indices.len()).collect();
-    order.sort_by_key(|&position| indices[position]);
-    (order.iter().map(|&position| indices[position]).collect(), Some(order))
 }
 
 fn number(numbers: &Numbers, row: usize) -> Result<Value> {
-    let bytes = &mut [0; 16][..numbers.ty.size()];
+    let bytes = &mut [0; MAX_ELEMENT_BYTES][..numbers.ty.size()];
     numbers.read(row..row + 1, numbers.ty, bytes)?;
     Value::number(numbers.ty, bytes)
 }
 
-fn tensor(dense: &Dense) -> Option<Result<Tensor>> {
-    dense.numbers().map(|numbers| Tensor::from_words(numbers.ty, dense.shape.clone(), numbers.words(dense.range())?))
-}
-
-fn numbers(at: At) -> Result<Tensor> {
-    let at = at.bare()?;
-    at.dense()?.as_ref().and_then(tensor).unwrap_or_else(|| Err(at.mismatch("an array of numbers")))
-}
-
-#[inline(never)]
-fn marked(mark: &Mark, at: &At, inner: At, depth: Depth) -> Result<Value> {
-    let content = || value(inner.clone(), depth.wrapper()?);
-    Ok(match mark {
-        // Groups that stand for one another nest without being containers.
-        Mark::Origin(_) | Mark::Also(_) => content()?,
-        Mark::Type(names) => Value::Object { name: names[0].clone(), value: Box::new(content()?) },
-        Mark::Version(version) => Value::Versioned { version: *version, value: Box::new(content()?) },
-        Mark::Attributes(record) => {
-            Value::Attributed { value: Box::new(content()?), attributes: fields(at.beside(record).bare()?, depth)? }
-        }
-        Mark::Shared(identity, loaded) => {
-            let known =
-                || loaded.borrow().get(identity)?.iter().find_map(|value| value.downcast_ref::<Arc<Value>>().cloned());
-            if known().is_none() {
-                let value = Arc::new(content()?);
-                // A reference to a shared object says so, and so does the object.
-                if known().is_none() {
-                    loaded.borrow_mut().entry(*identity).or_default().push(Box::new(value));
-                }
-            }
-            Value::Shared(known().expect("just loaded"))
-        }
+fn sparse_vector(bare: &Bare, sparse: &SparseNode) -> Result<Value> {
+    let parts = present::ordered_parts(bare, sparse)?;
+    let dim = Cursor::lone(parts.dim).number()?;
+    let indices = tensor(Cursor::lone(parts.indices))?.into_vec()?;
+    let mut values = tensor(Cursor::lone(parts.values))?;
+    check_indices(dim, &indices, values.len())
+        .map_err(|error| error.malformed("a sparse vector"))?;
+    values.form = sparse.form;
+    Ok(Value::Sparse {
+        dim,
+        indices,
+        values,
     })
 }
 
-fn fields(at: At, depth: Depth) -> Result<IndexMap<String, Value>> {
-    let (Node::Record(record), depth) = (&*at.node, depth.container()?) else { return Err(at.mismatch("a group")) };
+fn tensor(cursor: Cursor) -> Result<Tensor> {
+    let bare = cursor.bare()?;
+    match bare.number_array()? {
+        Some(numbers) => numbers.tensor(),
+        None => Err(bare.mismatch("an array of numbers")),
+    }
+}
+
+fn fields(record: &Bare, depth: Depth) -> Result<IndexMap<String, Value>> {
+    if record.record().is_none() {
+        return Err(record.mismatch("a group"));
+    }
+    let depth = depth.container()?;
     let mut fields = IndexMap::new();
-    for field in at.fields(record)? {
-        fields.insert(
-            field.name.to_string(),
-            value(at.beside(&field.node), depth).map_err(|error| error.within(names::escape(&field.name)))?,
-        );
+    for member in record.present_members()? {
+        let field = value(record.beside(&member.node), depth)
+            .map_err(|error| error.within(names::escape(&member.name)))?;
+        fields.insert(member.name.to_string(), field);
     }
     Ok(fields)
 }
 
 #[inline(never)]
-fn entries(at: &At, depth: Depth) -> Result<Value> {
-    let (keys, values) = at.entries()?.expect("it is a map");
-    let keys = elements(&keys, depth).map_err(|error| error.within(names::KEYS))?;
-    Ok(Value::map(
-        keys.into_iter().zip(elements(&values, depth).map_err(|error| error.within(names::VALUES))?).collect(),
-    ))
+fn entries(map: &MapView, depth: Depth) -> Result<Value> {
+    let keys = items(&map.keys, depth).map_err(|error| error.within(names::KEYS))?;
+    let values = items(&map.values, depth).map_err(|error| error.within(names::VALUES))?;
+    Ok(Value::map(keys.into_iter().zip(values).collect()))
 }
 
 #[inline(never)]
-fn sequence(at: &At, depth: Depth) -> Result<Value> {
-    let is_array = matches!(*at.node, Node::Array(_));
-    let items = if is_array { None } else { at.items()? };
-    if let Some(dense) = (is_array || items.as_ref().is_some_and(|items| items.numbers().is_some()))
-        .then(|| at.dense())
-        .transpose()?
-        .flatten()
+fn sequence(bare: &Bare, depth: Depth) -> Result<Value> {
+    if let Some(array) = bare.stored_array()?
+        && let Some(numbers) = array.stored_numbers()
     {
-        if let Some(tensor) = tensor(&dense) {
-            return tensor.map(|tensor| Value::tensor(dense.form, tensor));
-        }
-        if dense.shape.is_empty() {
-            return value(At::new(dense.leaf, dense.start), depth.wrapper()?);
-        }
+        return Ok(Value::tensor(array.form, numbers.tensor()?));
     }
-    let items = items.map_or_else(|| at.items(), |items| Ok(Some(items)))?.expect("it is a sequence");
-    at.spend(&items)?;
-    elements(&items, depth.container()?).map(Value::Sequence)
+    if let Some(element) = bare.element_without_axes() {
+        return value(element, depth.wrapper()?);
+    }
+    let Some(view) = bare.sequence()? else {
+        return Err(bare.mismatch("a sequence"));
+    };
+    bare.charge(&view)?;
+    items(&view, depth.sequence()?).map(Value::Sequence)
 }
 
-fn elements(items: &Items, depth: Depth) -> Result<Vec<Value>> {
+fn items(view: &SequenceView, depth: Depth) -> Result<Vec<Value>> {
     let mut values = Vec::new();
-    for index in 0..items.len {
-        values.push(value(items.get(index), depth).map_err(|error| error.within(index))?);
+    for index in 0..view.len() {
+        let item = value(view.get(index), depth);
+        values.push(item.map_err(|error| error.within(index))?);
     }
     Ok(values)
 }

@@ -1,10 +1,12 @@
 //! A value with no type at hand.
 
+mod access;
 mod load;
-mod node;
 mod portable;
 mod save;
+mod to_node;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use half::{bf16, f16};
@@ -13,13 +15,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::array::{Matrix, Tensor};
-use crate::de::Deserializer;
-use crate::element::{Element, ElementType};
-use crate::error::Result;
-use crate::format::{Form, names};
-use crate::node::At;
+use crate::base::depth::Depth;
+use crate::base::element::{Element, ElementType};
+use crate::base::error::Result;
+use crate::column::{Annotation, View};
+use crate::de::{self, Deserializer};
+use crate::format::Form;
+use crate::node::Cursor;
 use crate::options::Options;
-use crate::ser::Serializer;
+use crate::ser::{self, Serializer};
 
 /// Any file, or any part of one, with its types, shapes and attributes.
 ///
@@ -32,7 +36,7 @@ use crate::ser::Serializer;
 ///
 /// let bytes = serde_hdf5::to_vec(&BTreeMap::from([("bias", vec![0.5f32, 1.5])]))?;
 /// let value: Value = serde_hdf5::from_slice(&bytes)?;
-/// let Some(Value::Tensor(bias)) = value.get("bias") else { panic!() };
+/// let bias = value.get("bias").and_then(Value::as_tensor).unwrap();
 /// assert_eq!(bias.as_slice::<f32>()?, [0.5, 1.5]);
 /// # Ok::<(), serde_hdf5::Error>(())
 /// ```
@@ -103,10 +107,22 @@ pub enum Value {
 /// Expands `$each!(Variant, type)` for the scalars that have a variant.
 macro_rules! for_each_scalar {
     ($each:ident) => {
-        $crate::value::for_each_scalar!($each: Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, I128 i128, U8 u8, U16 u16, U32 u32,
-            U64 u64, U128 u128, F16 half::f16, Bf16 half::bf16, F32 f32, F64 f64);
+        $each!(Bool, bool);
+        $each!(I8, i8);
+        $each!(I16, i16);
+        $each!(I32, i32);
+        $each!(I64, i64);
+        $each!(I128, i128);
+        $each!(U8, u8);
+        $each!(U16, u16);
+        $each!(U32, u32);
+        $each!(U64, u64);
+        $each!(U128, u128);
+        $each!(F16, half::f16);
+        $each!(Bf16, half::bf16);
+        $each!(F32, f32);
+        $each!(F64, f64);
     };
-    ($each:ident: $($variant:ident $ty:ty),*) => { $($each!($variant, $ty);)* };
 }
 
 pub(crate) use for_each_scalar;
@@ -150,36 +166,41 @@ impl<T: Element> From<Matrix<T>> for Value {
 }
 
 impl Value {
-    /// The value at a path of field names, text keys and positions, such as `layers/0/weights`.
+    /// A deserializer for it, to give to a `DeserializeSeed` or to one of serde's adapters.
     ///
-    /// It looks through [`Value::content`] on the way, and also finds a dataset's attributes.
-    pub fn get(&self, path: &str) -> Option<&Self> {
-        names::segments(path).try_fold(self, |value, name| {
-            let member = match value.content() {
-                Self::Struct(fields) => fields.get(&*name),
-                Self::Sequence(items) => items.get(names::index(&name)?),
-                Self::Map(entries) => entries
-                    .iter()
-                    .find(|entry| matches!(&entry.0, Self::String(key) if *key == name))
-                    .map(|entry| &entry.1),
-                _ => None,
-            };
-            member
-                .or_else(|| if let Self::Attributed { attributes, .. } = value { attributes.get(&*name) } else { None })
-        })
+    /// [`from_value`] makes one and uses it for you. It holds a copy of the value's data.
+    ///
+    /// ```
+    /// use serde::Deserialize;
+    ///
+    /// let value = serde_hdf5::to_value(&[1u8, 2])?;
+    /// assert_eq!(<(f32, i64)>::deserialize(value.deserializer()?)?, (1.0, 2));
+    /// # Ok::<(), serde_hdf5::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Limit`](crate::ErrorKind::Limit) if the value is nested deeper than
+    /// [`Options::max_depth`] allows by default.
+    pub fn deserializer(&self) -> Result<Deserializer> {
+        self.deserializer_within(Options::new().depth())
     }
 
-    /// The value without its type name, version, sharing and attributes.
-    pub fn content(&self) -> &Self {
-        match self {
-            Self::Object { value, .. } | Self::Versioned { value, .. } | Self::Attributed { value, .. } => {
-                value.content()
-            }
-            Self::Shared(value) => value.content(),
-            _ => self,
-        }
+    pub(crate) fn deserializer_within(&self, depth: Depth) -> Result<Deserializer> {
+        let node = to_node::convert(self, depth)?;
+        Ok(Deserializer::at(Cursor::lone(node), depth))
     }
 
+    /// The value of a view's only row.
+    pub(crate) fn of_row(row: View<'_>) -> Result<Self> {
+        save::shown(row, &mut Default::default())
+    }
+
+    /// A value with what an annotation says about it.
+    pub(crate) fn annotated(annotation: &Annotation, value: Self) -> Self {
+        save::annotated(annotation, value)
+    }
+
+    /// An array that was saved in this `form`.
     pub(crate) fn tensor(form: Form, mut tensor: Tensor) -> Self {
         tensor.form = form;
         Self::Tensor(tensor)
@@ -189,13 +210,17 @@ impl Value {
     pub(crate) fn number(ty: ElementType, bytes: &[u8]) -> Result<Self> {
         macro_rules! try_scalar {
             ($variant:ident, $ty:ty) => {
-                if let (ElementType::$variant, Ok(value)) = (ty, bytemuck::checked::try_pod_read_unaligned(bytes)) {
+                if ty == ElementType::$variant
+                    && let Ok(value) = bytemuck::checked::try_pod_read_unaligned(bytes)
+                {
                     return Ok(Self::$variant(value));
                 }
             };
         }
         for_each_scalar!(try_scalar);
-        Tensor::from_bytes(ty, [], bytes).map(|tensor| Self::tensor(Form::Plain, tensor))
+        // A number that has no variant is an array without axes.
+        let tensor = Tensor::from_bytes(ty, [], bytes)?;
+        Ok(Self::tensor(Form::Plain, tensor))
     }
 
     /// The type and the bytes of a scalar number.
@@ -211,12 +236,17 @@ impl Value {
         None
     }
 
-    /// `Some(self)`.
+    /// What `Some(self)` loads as.
     fn some(self) -> Self {
-        if self.is_nullish() { Self::Some(Box::new(self)) } else { self }
+        if self.is_nullish() {
+            Self::Some(Box::new(self))
+        } else {
+            self
+        }
     }
 
-    fn is_nullish(&self) -> bool {
+    /// Whether a `Some` around it must be stored, since it could not be told from the value itself.
+    pub(crate) fn is_nullish(&self) -> bool {
         match self {
             Self::Versioned { value, .. } | Self::Attributed { value, .. } => value.is_nullish(),
             Self::Shared(value) => value.is_nullish(),
@@ -225,23 +255,39 @@ impl Value {
     }
 
     /// A struct if the keys are distinct strings, else a map.
-    fn map(entries: Vec<(Self, Self)>) -> Self {
-        let mut seen = std::collections::HashSet::new();
-        if !entries.iter().all(|(key, _)| matches!(key, Self::String(key) if seen.insert(key))) {
+    pub(crate) fn map(entries: Vec<(Self, Self)>) -> Self {
+        let mut seen = HashSet::new();
+        let is_struct = entries.iter().all(|(key, _)| match key {
+            Self::String(name) => seen.insert(name),
+            _ => false,
+        });
+        if !is_struct {
             return Self::Map(entries);
         }
-        Self::Struct(
-            entries
-                .into_iter()
-                .filter_map(|(key, value)| if let Self::String(key) = key { Some((key, value)) } else { None })
-                .collect(),
-        )
+        let mut fields = IndexMap::with_capacity(entries.len());
+        for (key, value) in entries {
+            if let Self::String(name) = key {
+                fields.insert(name, value);
+            }
+        }
+        Self::Struct(fields)
     }
 }
 
 /// Turns anything that serializes into the [`Value`] that its file would load as.
+///
+/// ```
+/// use serde_hdf5::Value;
+///
+/// let value = serde_hdf5::to_value(&("adam", 0.5f32))?;
+/// assert_eq!(value, Value::Sequence(vec!["adam".into(), Value::F32(0.5)]));
+/// # Ok::<(), serde_hdf5::Error>(())
+/// ```
+///
+/// # Errors
+/// It fails if the value's `Serialize` does, or if the value is nested too deep or contains itself.
 pub fn to_value<T: ?Sized + Serialize>(value: &T) -> Result<Value> {
-    save::shown(Serializer::of(value, None, &Options::new())?.view()?, &mut Default::default())
+    Value::of_row(Serializer::of(value, None, &Options::new())?.view()?)
 }
 
 /// Loads a type from a [`Value`], with the conversions of loading it from a file.
@@ -251,26 +297,24 @@ pub fn to_value<T: ?Sized + Serialize>(value: &T) -> Result<Value> {
 /// assert_eq!(serde_hdf5::from_value::<Vec<f64>>(&value)?, [1.0, 2.0, 3.0]);
 /// # Ok::<(), serde_hdf5::Error>(())
 /// ```
+///
+/// # Errors
+/// It fails if the value does not fit `T`. The error's path says where.
 pub fn from_value<T: DeserializeOwned>(value: &Value) -> Result<T> {
     T::deserialize(value.deserializer()?)
 }
 
-impl Value {
-    pub(crate) fn deserializer(&self) -> Result<Deserializer> {
-        Ok(Deserializer::start(At::new(node::of(self)?, 0), &Options::new()))
-    }
-}
-
 impl Serialize for Value {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        crate::ser::if_ours(serializer, |ours| save::native(self, ours))
+        ser::if_ours(serializer, |ours| save::native(self, ours))
             .unwrap_or_else(|other| portable::serialize(self, other))
     }
 }
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        crate::de::if_ours(deserializer, |ours| load::value(ours.at, ours.depth))
-            .unwrap_or_else(|other| other.deserialize_any(portable::AnyValue))
+        let native = |ours: Deserializer| load::value(ours.cursor().clone(), ours.depth());
+        de::if_ours(deserializer, native)
+            .unwrap_or_else(|other| other.deserialize_any(portable::ValueVisitor))
     }
 }

@@ -1,45 +1,55 @@
 //! A [`Value`] in other serde formats, where an array is nested sequences.
 
-use serde::de::{self, Visitor};
-use serde::ser::{SerializeMap, SerializeTuple};
-use serde::{Serialize, Serializer};
+use std::fmt;
 
-use super::Value;
-use crate::element::{ElementType, Number};
+use indexmap::IndexMap;
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::ser::{Error as _, SerializeMap, SerializeTuple};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::save::sparse_shape;
+use super::{Value, for_each_scalar};
+use crate::array::Tensor;
+use crate::base::element::{ElementType, Number};
 use crate::format::{names, version};
 
-struct Nested<'a> {
-    ty: ElementType,
-    shape: &'a [usize],
-    bytes: &'a [u8],
-}
-
-impl Serialize for Nested<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { ty, bytes, .. } = *self;
-        if let Some((&len, shape)) = self.shape.split_first() {
-            let step = bytes.len().checked_div(len).unwrap_or(0);
-            return serializer.collect_seq((0..len).map(|row| Nested {
-                ty,
-                shape,
-                bytes: &bytes[row * step..][..step],
-            }));
+pub(super) fn serialize<S: Serializer>(value: &Value, serializer: S) -> Result<S::Ok, S::Error> {
+    match value {
+        Value::Unit => serializer.serialize_unit(),
+        Value::Some(inner) => serializer.serialize_some(inner),
+        Value::String(text) | Value::Link(text) => serializer.serialize_str(text),
+        Value::Bytes(bytes) => serializer.serialize_bytes(bytes),
+        Value::Tensor(tensor) => NestedArray::of(tensor).serialize(serializer),
+        Value::Sequence(items) => serializer.collect_seq(items),
+        Value::Struct(fields) => serializer.collect_map(fields),
+        Value::Map(entries) => {
+            serializer.collect_map(entries.iter().map(|(key, value)| (key, value)))
         }
-        match (ty.part(), Number::read(ty, bytes).map_err(serde::ser::Error::custom)?) {
-            (Some(ty), _) => {
-                let mut parts = serializer.serialize_tuple(2)?;
-                bytes
-                    .chunks(ty.size())
-                    .try_for_each(|bytes| parts.serialize_element(&Nested { ty, shape: &[], bytes }))?;
-                parts.end()
-            }
-            (None, Number::Float(value)) if ty == ElementType::F80 => serializer.serialize_f64(value),
-            (None, _) => serialize(&Value::number(ty, bytes).map_err(serde::ser::Error::custom)?, serializer),
+        Value::Object { name, value } => serializer.collect_map([(name, value)]),
+        Value::Versioned { version, value } => {
+            serializer.collect_map([(version::key(*version), value)])
         }
+        Value::Shared(inner) => inner.serialize(serializer),
+        Value::Attributed { value, attributes } => {
+            serialize_attributed(value, attributes, serializer)
+        }
+        Value::Sparse {
+            dim,
+            indices,
+            values,
+        } => serialize_sparse(*dim, indices, values, serializer),
+        _ => serialize_scalar(value, serializer),
     }
 }
 
-pub(super) fn serialize<S: Serializer>(value: &Value, serializer: S) -> Result<S::Ok, S::Error> {
+fn serialize_scalar<S: Serializer>(value: &Value, serializer: S) -> Result<S::Ok, S::Error> {
+    // `half` would give the bits, which mean nothing to the reader of a text format.
+    match value {
+        Value::F16(number) => return serializer.serialize_f32(number.to_f32()),
+        Value::Bf16(number) => return serializer.serialize_f32(number.to_f32()),
+        _ => {}
+    }
     macro_rules! try_scalar {
         ($variant:ident, $ty:ty) => {
             if let Value::$variant(number) = value {
@@ -47,70 +57,127 @@ pub(super) fn serialize<S: Serializer>(value: &Value, serializer: S) -> Result<S
             }
         };
     }
-    match value {
-        Value::F16(number) => serializer.serialize_f32(number.to_f32()),
-        Value::Bf16(number) => serializer.serialize_f32(number.to_f32()),
-        Value::Unit => serializer.serialize_unit(),
-        Value::Some(inner) => serializer.serialize_some(inner),
-        Value::String(text) | Value::Link(text) => serializer.serialize_str(text),
-        Value::Bytes(bytes) => serializer.serialize_bytes(bytes),
-        Value::Tensor(tensor) => {
-            Nested { ty: tensor.element_type(), shape: tensor.shape(), bytes: tensor.as_bytes() }.serialize(serializer)
+    for_each_scalar!(try_scalar);
+    serializer.serialize_none()
+}
+
+fn serialize_attributed<S: Serializer>(
+    value: &Value,
+    attributes: &IndexMap<String, Value>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let mut map = serializer.serialize_map(Some(attributes.len() + 1))?;
+    map.serialize_entry(names::OWN_VALUE, value)?;
+    for (name, attribute) in attributes {
+        map.serialize_entry(name, attribute)?;
+    }
+    map.end()
+}
+
+fn serialize_sparse<S: Serializer>(
+    dim: usize,
+    indices: &[usize],
+    values: &Tensor,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let [dim_name, indices_name, values_name] = sparse_shape(values).fields;
+    let mut map = serializer.serialize_map(Some(3))?;
+    map.serialize_entry(dim_name, &dim)?;
+    map.serialize_entry(indices_name, indices)?;
+    map.serialize_entry(values_name, &NestedArray::of(values))?;
+    map.end()
+}
+
+/// An array, or a part of one, that serializes as nested sequences.
+struct NestedArray<'a> {
+    ty: ElementType,
+    shape: &'a [usize],
+    bytes: &'a [u8],
+}
+
+impl<'a> NestedArray<'a> {
+    fn of(tensor: &'a Tensor) -> Self {
+        Self {
+            ty: tensor.element_type(),
+            shape: tensor.shape(),
+            bytes: tensor.as_bytes(),
         }
-        Value::Sequence(items) => serializer.collect_seq(items),
-        Value::Struct(fields) => serializer.collect_map(fields),
-        Value::Map(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, value))),
-        Value::Object { name, value } => serializer.collect_map([(name, value)]),
-        Value::Versioned { version, value } => serializer.collect_map([(version::key(*version), value)]),
-        Value::Shared(inner) => inner.serialize(serializer),
-        Value::Attributed { value, attributes } => {
-            let mut map = serializer.serialize_map(Some(attributes.len() + 1))?;
-            map.serialize_entry(names::OWN_VALUE, value)?;
-            attributes.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
-            map.end()
+    }
+
+    /// An array without axes. A complex number is the pair of its parts.
+    fn serialize_element<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if let Some(ty) = self.ty.part() {
+            let mut parts = serializer.serialize_tuple(2)?;
+            for bytes in self.bytes.chunks(ty.size()) {
+                let shape = &[];
+                parts.serialize_element(&NestedArray { ty, shape, bytes })?;
+            }
+            return parts.end();
         }
-        Value::Sparse { dim, indices, values } => {
-            let (mut map, [dim_name, indices_name, values_name]) =
-                (serializer.serialize_map(Some(3))?, super::save::sparse_shape(values).fields);
-            map.serialize_entry(dim_name, dim)?;
-            map.serialize_entry(indices_name, indices)?;
-            map.serialize_entry(
-                values_name,
-                &Nested { ty: values.element_type(), shape: values.shape(), bytes: values.as_bytes() },
-            )?;
-            map.end()
-        }
-        _ => {
-            super::for_each_scalar!(try_scalar);
-            serializer.serialize_none()
+        match Number::read(self.ty, self.bytes).map_err(S::Error::custom)? {
+            // serde has no wider float.
+            Number::Float(nearest) if self.ty.size() > size_of::<f64>() => {
+                serializer.serialize_f64(nearest)
+            }
+            _ => {
+                let value = Value::number(self.ty, self.bytes).map_err(S::Error::custom)?;
+                serialize_scalar(&value, serializer)
+            }
         }
     }
 }
 
-pub(super) struct AnyValue;
+impl Serialize for NestedArray<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Some((&rows, shape)) = self.shape.split_first() else {
+            return self.serialize_element(serializer);
+        };
+        let row_bytes = self.bytes.len().checked_div(rows).unwrap_or(0);
+        serializer.collect_seq((0..rows).map(|row| NestedArray {
+            ty: self.ty,
+            shape,
+            bytes: &self.bytes[row * row_bytes..][..row_bytes],
+        }))
+    }
+}
 
-macro_rules! visit {
-    ($($method:ident($ty:ty) => $make:expr),*) => {$(
+/// Builds a [`Value`] from whatever a self-describing format holds.
+pub(super) struct ValueVisitor;
+
+macro_rules! visit_scalars {
+    ($($method:ident($ty:ty),)*) => {$(
         fn $method<E>(self, value: $ty) -> Result<Value, E> {
-            Ok($make(value))
+            Ok(value.into())
         }
     )*};
 }
 
-impl<'de> Visitor<'de> for AnyValue {
+impl<'de> Visitor<'de> for ValueVisitor {
     type Value = Value;
 
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("any value")
     }
 
-    visit! {
-        visit_bool(bool) => Value::Bool, visit_f32(f32) => Value::F32, visit_f64(f64) => Value::F64,
-        visit_i8(i8) => Value::I8, visit_i16(i16) => Value::I16, visit_i32(i32) => Value::I32,
-        visit_i64(i64) => Value::I64, visit_i128(i128) => Value::I128,
-        visit_u8(u8) => Value::U8, visit_u16(u16) => Value::U16, visit_u32(u32) => Value::U32,
-        visit_u64(u64) => Value::U64, visit_u128(u128) => Value::U128,
-        visit_str(&str) => Value::from, visit_bytes(&[u8]) => |bytes: &[u8]| Value::Bytes(bytes.to_vec())
+    visit_scalars! {
+        visit_bool(bool),
+        visit_i8(i8),
+        visit_i16(i16),
+        visit_i32(i32),
+        visit_i64(i64),
+        visit_i128(i128),
+        visit_u8(u8),
+        visit_u16(u16),
+        visit_u32(u32),
+        visit_u64(u64),
+        visit_u128(u128),
+        visit_f32(f32),
+        visit_f64(f64),
+        visit_str(&str),
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Value, E> {
+        Ok(Value::Bytes(bytes.to_vec()))
     }
 
     fn visit_none<E>(self) -> Result<Value, E> {
@@ -121,19 +188,23 @@ impl<'de> Visitor<'de> for AnyValue {
         Ok(Value::Unit)
     }
 
-    fn visit_some<D: de::Deserializer<'de>>(self, inner: D) -> Result<Value, D::Error> {
-        de::Deserialize::deserialize(inner).map(Value::some)
+    fn visit_some<D: Deserializer<'de>>(self, inner: D) -> Result<Value, D::Error> {
+        Value::deserialize(inner).map(Value::some)
     }
 
-    fn visit_newtype_struct<D: de::Deserializer<'de>>(self, inner: D) -> Result<Value, D::Error> {
-        de::Deserialize::deserialize(inner)
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Value, D::Error> {
+        Value::deserialize(inner)
     }
 
-    fn visit_seq<A: de::SeqAccess<'de>>(self, seq: A) -> Result<Value, A::Error> {
-        de::Deserialize::deserialize(de::value::SeqAccessDeserializer::new(seq)).map(Value::Sequence)
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Value, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(items)).map(Value::Sequence)
     }
 
-    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Value::map)
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
+        let mut entries = Vec::new();
+        while let Some(entry) = map.next_entry()? {
+            entries.push(entry);
+        }
+        Ok(Value::map(entries))
     }
 }

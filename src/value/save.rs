@@ -10,157 +10,238 @@ use serde::ser::{SerializeStruct, Serializer as _};
 use super::Value;
 use crate::array::crates::{SPARSE, SparseShape};
 use crate::array::{Tensor, check_indices};
-use crate::error::Result;
+use crate::base::depth::with_stack;
+use crate::base::error::Result;
+use crate::base::size;
+use crate::column::{Annotation, ArrayType, NumberGrid, Shown, SparseLines, View};
 use crate::format::{Form, names};
-use crate::ser::{Mark, Native, Serializer, Shown, View};
+use crate::ser::{Native, Serializer};
 
-/// A value inside another. Any may have been a `Some`, and so shares a column with `None`.
+/// A value inside another.
+///
+/// A `Value` does not show the `Some` around it, so any may have been one. It is serialized as a
+/// `Some`, which lets it share a column with the `None`s of its neighbours.
 struct Inner<'a>(&'a Value);
 
 impl Serialize for Inner<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.0.is_nullish() { self.0.serialize(serializer) } else { serializer.serialize_some(self.0) }
+        if self.0.is_nullish() {
+            self.0.serialize(serializer)
+        } else {
+            serializer.serialize_some(self.0)
+        }
     }
 }
 
+/// The struct that a sparse vector with these values is to serde.
 pub(super) fn sparse_shape(values: &Tensor) -> &'static SparseShape {
-    SPARSE.iter().find(|shape| shape.form == values.form).unwrap_or(&SPARSE[0])
+    let of_its_form = SPARSE.iter().find(|shape| shape.form == values.form);
+    of_its_form.unwrap_or(&SPARSE[0])
 }
 
-fn record(fields: &IndexMap<String, Value>, serializer: &mut Serializer) -> Result<()> {
-    serializer.record(fields.iter().map(|(name, value)| (name.as_str(), Inner(value))))
-}
-
+/// Pushes a value to our own serializer, which can keep all that the value holds.
 pub(super) fn native(value: &Value, serializer: &mut Serializer) -> Result<()> {
-    let marked = |serializer: &mut Serializer, mark, value: &Value| {
-        serializer.mark(&mark);
-        serializer.wrapped(value)
-    };
     match value {
         Value::Some(inner) => {
-            // The mark says nothing, and keeps this out of the column of the `Some`s that go without saying.
-            serializer.mark(&Mark::Form(Form::Plain));
+            // `Value::Some` must load back as `Value::Some`, so it may not share a column with the
+            // `Some` of an `Inner`, which is not stored. An annotation that says nothing keeps it apart.
+            serializer.mark(&Annotation::Form(Form::Plain));
             serializer.serialize_some(&**inner)
         }
         Value::Sequence(items) => serializer.collect_seq(items.iter().map(Inner)),
-        Value::Struct(fields) => record(fields, serializer),
-        Value::Map(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (Inner(key), Inner(value)))),
-        Value::Object { name, value } => marked(serializer, Mark::Type(name.clone().into()), value),
-        Value::Versioned { version, value } => marked(serializer, Mark::Version(*version), value),
+        Value::Struct(fields) => push_struct(fields, serializer),
+        Value::Map(entries) => serializer.collect_map(
+            entries
+                .iter()
+                .map(|(key, value)| (Inner(key), Inner(value))),
+        ),
+        Value::Object { name, value } => {
+            serializer.mark(&Annotation::Type(name.clone().into()));
+            serializer.wrapped(&**value)
+        }
+        Value::Versioned { version, value } => {
+            serializer.mark(&Annotation::Version(*version));
+            serializer.wrapped(&**value)
+        }
         Value::Shared(inner) => serializer.shared(
             Arc::as_ptr(inner).addr(),
             || Box::new(inner.clone()),
             |serializer| serializer.wrapped(&**inner),
         ),
         Value::Attributed { value, attributes } => {
-            serializer.mark(&Mark::Form(Form::Attributed));
+            serializer.mark(&Annotation::Form(Form::Attributed));
+            let attributes =
+                Native(|serializer: &mut Serializer| push_struct(attributes, serializer));
             let mut pair = serializer.nameless_struct()?;
             pair.serialize_field(names::VALUE, &**value)?;
-            pair.serialize_field(
-                names::ATTRIBUTES,
-                &Native(|serializer: &mut Serializer| record(attributes, serializer)),
-            )?;
+            pair.serialize_field(names::ATTRIBUTES, &attributes)?;
             pair.end()
         }
-        _ => leaf(value, serializer),
+        _ => push_leaf(value, serializer),
     }
 }
 
+fn push_struct(fields: &IndexMap<String, Value>, serializer: &mut Serializer) -> Result<()> {
+    serializer.dynamic_struct(
+        fields
+            .iter()
+            .map(|(name, value)| (name.as_str(), Inner(value))),
+    )
+}
+
+/// It is not inlined, so that its locals take no stack at each level of a deep value.
 #[inline(never)]
-fn leaf(value: &Value, serializer: &mut Serializer) -> Result<()> {
+fn push_leaf(value: &Value, serializer: &mut Serializer) -> Result<()> {
+    if let Some((element, bytes)) = value.as_number() {
+        serializer.push_number(element, bytes);
+        return Ok(());
+    }
     match value {
         Value::Unit => serializer.serialize_unit(),
         Value::String(text) => serializer.serialize_str(text),
         Value::Bytes(bytes) => serializer.serialize_bytes(bytes),
         Value::Tensor(tensor) => {
-            serializer.row_major(tensor.form, tensor.element_type(), tensor.shape(), tensor.as_bytes())
+            let ty = ArrayType {
+                form: tensor.form,
+                element: tensor.element_type(),
+                shape: tensor.shape().to_vec(),
+            };
+            serializer.push_row_major(ty, tensor.as_bytes())
         }
         Value::Link(path) => {
-            serializer.mark(&Mark::Form(Form::Link));
+            serializer.mark(&Annotation::Form(Form::Link));
             serializer.serialize_str(path)
         }
-        Value::Sparse { dim, indices, values } => {
-            check_indices(*dim, indices, values.len())?;
-            let (shape, flat) = (sparse_shape(values), |serializer: &mut Serializer| {
-                serializer.row_major(Form::Plain, values.element_type(), &[values.len()], values.as_bytes())
-            });
-            let mut parts = serializer.serialize_struct(shape.name, 3)?;
-            parts.serialize_field(shape.fields[0], dim)?;
-            parts.serialize_field(shape.fields[1], indices)?;
-            parts.serialize_field(shape.fields[2], &Native(flat))?;
-            parts.end()
-        }
-        _ => match value.as_number() {
-            Some((ty, bytes)) => serializer.row_major(Form::Plain, ty, &[], bytes),
-            None => serializer.serialize_none(),
-        },
+        Value::Sparse {
+            dim,
+            indices,
+            values,
+        } => push_sparse(*dim, indices, values, serializer),
+        _ => serializer.serialize_none(),
     }
 }
 
-/// The value of one row. `shared` holds the shared values that have been met.
-pub(super) fn shown(view: View<'_>, shared: &mut HashMap<usize, Arc<Value>>) -> Result<Value> {
-    crate::depth::with_stack(|| shown_here(view, shared))
+fn push_sparse(
+    dim: usize,
+    indices: &[usize],
+    values: &Tensor,
+    serializer: &mut Serializer,
+) -> Result<()> {
+    check_indices(dim, indices, values.len())?;
+    let flat_values = Native(|serializer: &mut Serializer| {
+        let ty = ArrayType::plain(values.element_type(), [values.len()]);
+        serializer.push_row_major(ty, values.as_bytes())
+    });
+    let shape = sparse_shape(values);
+    let [dim_name, indices_name, values_name] = shape.fields;
+    let mut fields = serializer.serialize_struct(shape.name, shape.fields.len())?;
+    fields.serialize_field(dim_name, &dim)?;
+    fields.serialize_field(indices_name, indices)?;
+    fields.serialize_field(values_name, &flat_values)?;
+    fields.end()
 }
 
-fn shown_here(view: View<'_>, shared: &mut HashMap<usize, Arc<Value>>) -> Result<Value> {
-    Ok(match view.show() {
-        Shown::Some(inner) => shown(inner, shared)?.some(),
+/// The shared values that have been met, by their numbers.
+type SharedValues = HashMap<usize, Arc<Value>>;
+
+/// The value of a view's only row.
+pub(super) fn shown(view: View<'_>, shared: &mut SharedValues) -> Result<Value> {
+    with_stack(|| shown_on_this_stack(view, shared))
+}
+
+fn shown_on_this_stack(view: View<'_>, shared: &mut SharedValues) -> Result<Value> {
+    match view.show() {
+        Shown::Some(inner) => Ok(shown(inner, shared)?.some()),
         Shown::Sequence(items) => {
-            Value::Sequence(items.into_iter().map(|item| shown(item, shared)).collect::<Result<_>>()?)
+            let items = items.into_iter().map(|item| shown(item, shared));
+            Ok(Value::Sequence(items.collect::<Result<_>>()?))
         }
-        Shown::Struct(fields) => Value::Struct(
-            fields.into_iter().map(|(name, field)| Ok((name.into(), shown(field, shared)?))).collect::<Result<_>>()?,
-        ),
-        Shown::Map(entries) => Value::map(
-            entries
-                .into_iter()
-                .map(|(key, value)| Ok((shown(key, shared)?, shown(value, shared)?)))
-                .collect::<Result<_>>()?,
-        ),
-        Shown::Marked(mark, inner) => with_mark(mark, shown(inner, shared)?),
+        Shown::Struct(fields) => {
+            let mut values = IndexMap::with_capacity(fields.len());
+            for (name, field) in fields {
+                values.insert(name.to_owned(), shown(field, shared)?);
+            }
+            Ok(Value::Struct(values))
+        }
+        Shown::Map(entries) => {
+            let mut values = Vec::with_capacity(entries.len());
+            for (key, value) in entries {
+                values.push((shown(key, shared)?, shown(value, shared)?));
+            }
+            Ok(Value::map(values))
+        }
+        Shown::Annotated(annotation, inner) => Ok(annotated(annotation, shown(inner, shared)?)),
         Shown::Shared(number, inner) => {
             if !shared.contains_key(&number) {
                 let value = Arc::new(shown(inner, shared)?);
                 shared.insert(number, value);
             }
-            Value::Shared(shared[&number].clone())
+            Ok(Value::Shared(shared[&number].clone()))
         }
-        leaf => shown_leaf(leaf)?,
-    })
+        leaf => shown_leaf(view, leaf),
+    }
 }
 
 #[inline(never)]
-fn shown_leaf(leaf: Shown<'_>) -> Result<Value> {
-    Ok(match leaf {
-        Shown::None => Value::None,
-        Shown::Number(ty, bytes) => Value::number(ty, bytes)?,
-        Shown::Text(text) => text.into(),
-        Shown::Grid(ty, shape, bytes) => Value::tensor(Form::Plain, Tensor::from_bytes(ty, shape, &bytes)?),
+fn shown_leaf(view: View<'_>, leaf: Shown<'_>) -> Result<Value> {
+    match leaf {
+        Shown::None => Ok(Value::None),
+        Shown::Text(text) => Ok(text.into()),
+        Shown::Numbers(NumberGrid {
+            row_shape,
+            element,
+            bytes,
+        }) => {
+            if row_shape.is_empty() {
+                return Value::number(element, &bytes);
+            }
+            let tensor = Tensor::from_bytes(element, row_shape, &bytes)?;
+            Ok(Value::tensor(Form::Plain, tensor))
+        }
         Shown::Array(array) => {
-            Value::tensor(array.form, Tensor::from_bytes(array.ty, array.shape.clone(), &array.bytes()?)?)
+            let bytes = view.store.bytes_of(array)?;
+            let tensor = Tensor::from_bytes(array.ty.element, array.ty.shape.clone(), &bytes)?;
+            Ok(Value::tensor(array.ty.form, tensor))
         }
-        Shown::Sparse(form, dim, indices, ty, bytes) => {
-            let mut values = Tensor::from_bytes(ty, [indices.len()], bytes)?;
-            values.form = form;
-            Value::Sparse { dim, indices, values }
-        }
-        _ => Value::Unit,
+        Shown::SparseVector(vector) => sparse_value(&vector),
+        _ => Ok(Value::Unit),
+    }
+}
+
+fn sparse_value(vector: &SparseLines<'_>) -> Result<Value> {
+    let indices = size::from_bytes(&vector.indices).expect("they are below the dimension");
+    let mut values = Tensor::from_bytes(vector.element, [indices.len()], vector.values)?;
+    values.form = vector.form;
+    Ok(Value::Sparse {
+        dim: vector.dims[0],
+        indices,
+        values,
     })
 }
 
 #[inline(never)]
-fn with_mark(mark: &Mark, value: Value) -> Value {
-    match (mark, value) {
-        (Mark::Type(name), value) => Value::Object { name: name.to_string(), value: Box::new(value) },
-        (Mark::Version(version), value) => Value::Versioned { version: *version, value: Box::new(value) },
-        (Mark::Form(Form::Bytes), Value::Tensor(bytes)) => Value::Bytes(bytes.as_bytes().to_vec()),
-        (Mark::Form(Form::Link), Value::String(path)) => Value::Link(path),
-        (Mark::Form(Form::Attributed), Value::Struct(mut pair)) => {
-            match (pair.swap_remove(names::VALUE), pair.swap_remove(names::ATTRIBUTES)) {
-                (Some(value), Some(Value::Struct(attributes))) => {
-                    Value::Attributed { value: Box::new(value), attributes }
-                }
-                (value, _) => value.unwrap_or_default(),
+pub(super) fn annotated(annotation: &Annotation, value: Value) -> Value {
+    match (annotation, value) {
+        (Annotation::Type(name), value) => Value::Object {
+            name: name.to_string(),
+            value: Box::new(value),
+        },
+        (Annotation::Version(version), value) => Value::Versioned {
+            version: *version,
+            value: Box::new(value),
+        },
+        (Annotation::Form(Form::Bytes), Value::Tensor(bytes)) => {
+            Value::Bytes(bytes.as_bytes().to_vec())
+        }
+        (Annotation::Form(Form::Link), Value::String(path)) => Value::Link(path),
+        (Annotation::Form(Form::Attributed), Value::Struct(mut pair)) => {
+            let value = pair.swap_remove(names::VALUE).unwrap_or_default();
+            match pair.swap_remove(names::ATTRIBUTES) {
+                Some(Value::Struct(attributes)) => Value::Attributed {
+                    value: Box::new(value),
+                    attributes,
+                },
+                _ => value,
             }
         }
         (_, value) => value,

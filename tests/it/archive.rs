@@ -4,14 +4,23 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{
-    Archive, Compression, ElementType, EntryKind, ErrorKind, Layout, Matrix, Options, Region, SparseVector, Tensor,
-    Value,
+    Archive, Compression, ElementType, EntryKind, ErrorKind, Layout, Matrix, Options, Region,
+    SparseVector, Tensor, Value,
 };
 
 use crate::columns::{Row, rows};
 use crate::model::{Model, model};
 use crate::python::Scratch;
 
+#[track_caller]
+fn assert_fails<T>(result: serde_hdf5::Result<T>, kind: ErrorKind) {
+    let error = result.err().expect("it succeeded");
+    assert_eq!(error.kind(), kind, "{error}");
+}
+
+const STACK_SHAPE: [usize; 3] = [6, 70, 300];
+
+/// One array in four kinds of storage. Each element is its own position.
 fn stacks() -> Scratch {
     Scratch::written(
         r#"
@@ -30,40 +39,63 @@ fn members_are_listed_with_their_storage() {
     let file = stacks();
     let archive = Archive::open(&file).unwrap();
     let members = archive.members("").unwrap();
-    assert_eq!(members.iter().map(|member| member.name()).collect::<Vec<_>>(), ["big_endian", "gzip", "lzf", "plain"]);
-    let (gzip, storage) = (&members[1], members[1].storage().unwrap());
-    assert_eq!(
-        (gzip.kind(), gzip.element_type(), gzip.shape()),
-        (EntryKind::Array, Some(ElementType::U32), Some(vec![6, 70, 300]))
-    );
-    assert_eq!(
-        (storage.max_shape, storage.filters.join(" ")),
-        (vec![None, Some(70), Some(400)], "shuffle gzip fletcher32".into())
-    );
+    let names: Vec<_> = members.iter().map(|member| member.name()).collect();
+    assert_eq!(names, ["big_endian", "gzip", "lzf", "plain"]);
+
+    let gzip = &members[1];
+    assert_eq!(gzip.kind(), EntryKind::Array);
+    assert_eq!(gzip.element_type(), Some(ElementType::U32));
+    assert_eq!(gzip.shape().unwrap(), STACK_SHAPE);
+    let storage = gzip.storage().unwrap();
+    assert_eq!(storage.max_shape, [None, Some(70), Some(400)]);
+    assert_eq!(storage.filters, ["shuffle", "gzip", "fletcher32"]);
     assert_eq!(archive.get::<String>("plain/unit").unwrap(), "counts");
+}
+
+/// A box inside a stack, and the elements that it has.
+fn random_box(rng: &mut fastrand::Rng) -> (Region, Vec<u32>) {
+    let stride = [
+        rng.usize(1..3),
+        rng.usize(1..40),
+        *rng.choice(&[1, 1, 2, 50]).unwrap(),
+    ];
+    let offset = STACK_SHAPE.map(|len| rng.usize(..len));
+    let shape: [usize; 3] = std::array::from_fn(|axis| {
+        let longest = (STACK_SHAPE[axis] - offset[axis]).div_ceil(stride[axis]);
+        rng.usize(..=longest)
+    });
+
+    let along =
+        |axis: usize| (0..shape[axis]).map(move |n| (offset[axis] + n * stride[axis]) as u32);
+    let mut elements = Vec::new();
+    for frame in along(0) {
+        for row in along(1) {
+            elements.extend(along(2).map(|col| (frame * 70 + row) * 300 + col));
+        }
+    }
+    (Region::new(offset, shape).stride(stride), elements)
 }
 
 #[test]
 fn boxes_hold_the_right_elements_however_they_are_stored() {
-    let (file, mut rng) = (stacks(), fastrand::Rng::with_seed(5));
+    let file = stacks();
+    let mut rng = fastrand::Rng::with_seed(5);
     let archive = Archive::open(&file).unwrap();
     for stack in archive.members("").unwrap() {
         for _ in 0..40 {
-            let stride = [rng.usize(1..3), rng.usize(1..40), *rng.choice(&[1, 1, 2, 50]).unwrap()];
-            let offset = [6, 70, 300].map(|len| rng.usize(..len));
-            let shape: [usize; 3] =
-                std::array::from_fn(|axis| rng.usize(..=([6, 70, 300][axis] - offset[axis]).div_ceil(stride[axis])));
-            let along = |axis: usize| (0..shape[axis]).map(move |n| (offset[axis] + n * stride[axis]) as u32);
-            let expected: Vec<_> = along(0)
-                .flat_map(|a| along(1).flat_map(move |b| along(2).map(move |c| (a * 70 + b) * 300 + c)))
-                .collect();
-            let (region, mut buffer) = (Region::new(offset, shape).stride(stride), vec![0; expected.len()]);
+            let (region, expected) = random_box(&mut rng);
+            let mut buffer = vec![0; expected.len()];
             stack.slice_into(&region, &mut buffer).unwrap();
-            assert!(buffer == expected && stack.slice_tensor(&region).unwrap().into_vec::<u32>().unwrap() == expected);
+            assert!(buffer == expected);
+            let tensor = stack.slice_tensor(&region).unwrap();
+            assert!(tensor.into_vec::<u32>().unwrap() == expected);
         }
-        let corners: Vec<_> = stack.iter::<Matrix<u32>>().unwrap().map(|frame| frame.unwrap()[(69, 299)]).collect();
-        assert!(corners.into_iter().eq((1..=6).map(|frame| frame * 21_000 - 1)));
-        assert_eq!(stack.iter::<Tensor>().unwrap().last().unwrap().unwrap().shape(), [70, 300]);
+
+        let frames = stack.iter::<Matrix<u32>>().unwrap();
+        let corners = frames.map(|frame| frame.unwrap()[(69, 299)]);
+        assert!(corners.eq((1..=6).map(|frame| frame * 21_000 - 1)));
+        let last_frame = stack.iter::<Tensor>().unwrap().last().unwrap();
+        assert_eq!(last_frame.unwrap().shape(), [70, 300]);
     }
 }
 
@@ -71,41 +103,83 @@ fn boxes_hold_the_right_elements_however_they_are_stored() {
 fn a_wrong_box_says_what_is_wrong() {
     let file = stacks();
     let archive = Archive::open(&file).unwrap();
-    let (stack, corner) = (archive.entry("plain").unwrap(), Region::new([5, 0, 0], [1, 1, 2]));
+    let stack = archive.entry("plain").unwrap();
+    let corner = Region::new([5, 0, 0], [1, 1, 2]);
     let errors = [
-        ("rank 2", stack.slice::<u32>(&Region::new([0, 0], [1, 1])).err()),
-        ("out of bounds on axis 1", stack.slice::<u32>(&Region::new([0, 69, 0], [1, 2, 1])).err()),
-        ("out of bounds on axis 0", stack.slice::<u32>(&Region::new([usize::MAX, 0, 0], [usize::MAX, 1, 1])).err()),
-        ("stride is 0", stack.slice::<u32>(&corner.clone().stride([1, 0, 1])).err()),
-        ("buffer has 3 elements", stack.slice_into(&corner, &mut [0u32; 3]).err()),
-        ("expected u8, found the u32 105000", stack.slice::<u8>(&corner).err()),
-        ("rows 5..7 are out of bounds", stack.rows::<Tensor>(5..7).err()),
+        (
+            "rank 2",
+            stack.slice::<u32>(&Region::new([0, 0], [1, 1])).err(),
+        ),
+        (
+            "out of bounds on axis 1",
+            stack
+                .slice::<u32>(&Region::new([0, 69, 0], [1, 2, 1]))
+                .err(),
+        ),
+        (
+            "out of bounds on axis 0",
+            stack
+                .slice::<u32>(&Region::new([usize::MAX, 0, 0], [usize::MAX, 1, 1]))
+                .err(),
+        ),
+        (
+            "stride is 0",
+            stack.slice::<u32>(&corner.clone().stride([1, 0, 1])).err(),
+        ),
+        (
+            "buffer has 3 elements",
+            stack.slice_into(&corner, &mut [0u32; 3]).err(),
+        ),
+        (
+            "expected u8, found the u32 105000",
+            stack.slice::<u8>(&corner).err(),
+        ),
+        (
+            "rows 5..7 are out of bounds",
+            stack.rows::<Tensor>(5..7).err(),
+        ),
         ("no such member", archive.entry("plain/x").err()),
     ];
     for (expected, error) in errors {
         let message = error.unwrap().to_string();
-        assert!(message.contains(expected) && message.contains("model.h5: /plain"), "{message}");
+        assert!(
+            message.contains(expected) && message.contains("model.h5: /plain"),
+            "{message}"
+        );
     }
 }
 
 #[test]
 fn rows_are_read_without_the_rest() {
-    let vectors: Vec<_> =
-        (0..3000).map(|n| SparseVector::new(4000, (n..n + 50).collect(), vec![n as f32; 50]).unwrap()).collect();
-    let file = Scratch::saved_with(&Options::new().layout("2", Layout::Packed), &(rows(200_000), &vectors, &vectors));
+    let vectors: Vec<_> = (0..3000)
+        .map(|n| SparseVector::new(4000, (n..n + 50).collect(), vec![n as f32; 50]).unwrap())
+        .collect();
+    let file = Scratch::saved_with(
+        &Options::new().layout("2", Layout::Packed),
+        &(rows(200_000), &vectors, &vectors),
+    );
     // Under this limit, no column could be read whole.
     let archive = Options::new().max_bytes(100_000).open(&file).unwrap();
-    assert_eq!(archive.get::<Row>("0/150001").unwrap(), rows(150_002)[150_001]);
-    assert_eq!(archive.entry("0").unwrap().rows::<Row>(10..13).unwrap(), rows(13)[10..]);
-    for path in ["1", "2"] {
-        assert_eq!(archive.entry(path).unwrap().rows::<SparseVector<f32>>(2998..).unwrap(), vectors[2998..]);
-    }
     assert_eq!(
-        archive.entry("0").unwrap().iter::<Row>().unwrap().take(100).map(Result::unwrap).collect::<Vec<_>>(),
-        rows(100)
+        archive.get::<Row>("0/150001").unwrap(),
+        rows(150_002)[150_001]
     );
-    assert_eq!(archive.get::<Vec<Row>>("0").unwrap_err().kind(), ErrorKind::Limit);
-    assert_eq!(Archive::open(&file).unwrap().get::<Vec<Option<f64>>>("0/cut").unwrap()[..2], [None, Some(1.0)]);
+    let table = archive.entry("0").unwrap();
+    assert_eq!(table.rows::<Row>(10..13).unwrap(), rows(13)[10..]);
+    for path in ["1", "2"] {
+        let sparse = archive.entry(path).unwrap();
+        assert_eq!(
+            sparse.rows::<SparseVector<f32>>(2998..).unwrap(),
+            vectors[2998..]
+        );
+    }
+    let first_rows = table.iter::<Row>().unwrap().take(100);
+    assert!(first_rows.map(Result::unwrap).eq(rows(100)));
+    assert_fails(archive.get::<Vec<Row>>("0"), ErrorKind::Limit);
+
+    let unlimited = Archive::open(&file).unwrap();
+    let cuts: Vec<Option<f64>> = unlimited.get("0/cut").unwrap();
+    assert_eq!(cuts[..2], [None, Some(1.0)]);
 }
 
 #[test]
@@ -114,13 +188,26 @@ fn large_arrays_are_mapped() {
     for options in [Options::new(), Options::new().seal(true)] {
         let file = Scratch::saved_with(&options, &value);
         // SAFETY: the file is only ever replaced.
-        let mapped = unsafe { Archive::open(&file).unwrap().entry("1").unwrap().map::<f64>() }.unwrap();
+        let mapped = unsafe {
+            Archive::open(&file)
+                .unwrap()
+                .entry("1")
+                .unwrap()
+                .map::<f64>()
+        }
+        .unwrap();
         serde_hdf5::to_file(&file, &0).unwrap();
         assert!(*mapped == value.1);
     }
     let compressed = Scratch::saved_with(&Options::new().compression(Compression::Gzip(1)), &value);
     // SAFETY: nothing writes to the file.
-    let refused = unsafe { Archive::open(&compressed).unwrap().entry("1").unwrap().map::<f64>() };
+    let refused = unsafe {
+        Archive::open(&compressed)
+            .unwrap()
+            .entry("1")
+            .unwrap()
+            .map::<f64>()
+    };
     assert_eq!(refused.unwrap_err().kind(), ErrorKind::Unsupported);
 }
 
@@ -134,34 +221,48 @@ impl Serialize for Failing {
 
 #[test]
 fn values_are_put_replaced_and_removed() {
-    let (file, mut expected) = (Scratch::saved_with(&Options::new().seal(true), &model()), model());
+    let file = Scratch::saved_with(&Options::new().seal(true), &model());
     let mut archive = Archive::edit(&file).unwrap();
-    (expected.name, expected.rate, expected.seed) = ("a\0b".into(), 0.5, Some(3));
+    let mut expected = model();
+    expected.name = "a\0b".into();
+    expected.rate = 0.5;
+    expected.seed = Some(3);
     expected.layers[0].bias = vec![1.0; 50_000];
     expected.support.remove(0);
     expected.layers.pop();
     archive.put("name", &expected.name).unwrap();
     archive.put("rate", &expected.rate).unwrap();
     archive.put("seed", &expected.seed).unwrap();
-    archive.put("layers/0/bias", &expected.layers[0].bias).unwrap();
+    archive
+        .put("layers/0/bias", &expected.layers[0].bias)
+        .unwrap();
     archive.put("support", &expected.support).unwrap();
-    assert_eq!(archive.remove("layers/0").unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_fails(archive.remove("layers/0"), ErrorKind::Unsupported);
     archive.remove("layers/1").unwrap();
     archive.put("others/best", &model()).unwrap();
-    assert_eq!(archive.put("grid", &(vec![1u8; 100_000], Failing)).unwrap_err().path(), "/grid/1");
-    assert!(
-        archive.put("new/group", &Failing).is_err()
-            && archive.put("grid/0", &1).is_err()
-            && archive.remove("new").is_err()
-    );
+    let error = archive
+        .put("grid", &(vec![1u8; 100_000], Failing))
+        .unwrap_err();
+    assert_eq!(error.path(), "/grid/1");
+    assert!(archive.put("new/group", &Failing).is_err());
+    assert!(archive.put("grid/0", &1).is_err());
+    assert!(archive.remove("new").is_err());
     archive.close().unwrap();
 
-    assert_eq!(Options::new().seal(true).from_file::<Model>(&file).unwrap(), expected);
-    assert_eq!(Archive::open(&file).unwrap().get::<Model>("others/best").unwrap(), model());
-    let Value::Struct(fields) = file.load() else { panic!("not a struct") };
-    assert!(fields.keys().eq(["name", "layers", "rate", "trained", "seed", "grid", "words", "support", "others"]));
+    assert_eq!(
+        Options::new().seal(true).from_file::<Model>(&file).unwrap(),
+        expected
+    );
+    let mut reading = Archive::open(&file).unwrap();
+    assert_eq!(reading.get::<Model>("others/best").unwrap(), model());
+    let Value::Struct(fields) = file.load() else {
+        panic!("not a struct")
+    };
+    assert!(fields.keys().eq([
+        "name", "layers", "rate", "trained", "seed", "grid", "words", "support", "others"
+    ]));
     file.check(r#"assert f.attrs["rate"] == 0.5 and f[f["support"][0]].shape == (0,) and "$stage" not in f"#);
-    assert_eq!(Archive::open(&file).unwrap().put("rate", &1).unwrap_err().kind(), ErrorKind::Invalid);
+    assert_fails(reading.put("rate", &1), ErrorKind::Invalid);
 }
 
 #[test]
@@ -169,7 +270,13 @@ fn attributes_of_a_crowded_group_are_replaced() {
     let mut expected: BTreeMap<_, _> = (0..30).map(|n| (format!("é{n}"), Value::I32(n))).collect();
     let file = Scratch::saved(&expected);
     let mut archive = Archive::edit(&file).unwrap();
-    for value in [Value::from("text"), 1.5.into(), Value::None, 2.5.into(), 3.5.into()] {
+    for value in [
+        Value::from("text"),
+        1.5.into(),
+        Value::None,
+        2.5.into(),
+        3.5.into(),
+    ] {
         archive.put("é7", &value).unwrap();
         expected.insert("é7".into(), value);
     }
@@ -189,27 +296,39 @@ fn an_edit_through_a_copy_changes_nothing_until_it_is_closed() {
             archive.close().unwrap();
         }
     }
-    assert_eq!((file.load::<Model>().rate, std::fs::read_dir(&file.folder).unwrap().count()), (2.0, 1));
+    assert_eq!(file.load::<Model>().rate, 2.0);
+    assert_eq!(std::fs::read_dir(&file.folder).unwrap().count(), 1);
 }
 
 #[test]
 fn other_tools_files_are_edited_and_extended() {
     let file = Scratch::written(
-        r#"f["count"] = 1; f.create_dataset("frames", (1, 2), ">i2", maxshape=(3, 2), compression="gzip"); f["fixed"] = [1]"#,
+        r#"
+        f["count"] = 1
+        f.create_dataset("frames", (1, 2), ">i2", maxshape=(3, 2), compression="gzip")
+        f["fixed"] = [1]
+        "#,
     );
     let mut archive = Archive::edit(&file).unwrap();
     archive.put("count", &2).unwrap();
     archive.put("note", "hello").unwrap();
     archive.put("model", &model()).unwrap();
     archive.extend("log", rows(3)).unwrap();
-    assert_eq!(archive.append("frames", &[1, 70_000]).unwrap_err().kind(), ErrorKind::Range);
-    assert_eq!(archive.append("frames", &[1, 2, 3]).unwrap_err().kind(), ErrorKind::Mismatch);
+    assert_fails(archive.append("frames", &[1, 70_000]), ErrorKind::Range);
+    assert_fails(archive.append("frames", &[1, 2, 3]), ErrorKind::Mismatch);
     archive.extend("frames", [[1, 2], [3, 4]]).unwrap();
-    assert_eq!(archive.append("frames", &[5, 6]).unwrap_err().kind(), ErrorKind::Unsupported);
-    assert_eq!(archive.append("fixed", &2).unwrap_err().kind(), ErrorKind::Unsupported);
-    assert_eq!((archive.get::<Model>("model").unwrap(), archive.get::<Vec<Row>>("log").unwrap()), (model(), rows(3)));
+    assert_fails(archive.append("frames", &[5, 6]), ErrorKind::Unsupported);
+    assert_fails(archive.append("fixed", &2), ErrorKind::Unsupported);
+    assert_eq!(archive.get::<Model>("model").unwrap(), model());
+    assert_eq!(archive.get::<Vec<Row>>("log").unwrap(), rows(3));
     archive.close().unwrap();
-    file.check(r#"assert f["count"][()] == 2 and dict(f.attrs) == {"note": "hello"} and f["frames"][:].tolist() == [[0, 0], [1, 2], [3, 4]]"#);
+    file.check(
+        r#"
+        assert f["count"][()] == 2
+        assert dict(f.attrs) == {"note": "hello"}
+        assert f["frames"][:].tolist() == [[0, 0], [1, 2], [3, 4]]
+        "#,
+    );
 }
 
 #[test]
@@ -236,33 +355,62 @@ fn a_log_grows_record_by_record() {
     for compression in [Compression::None, Compression::Gzip(4)] {
         let file = Scratch::saved(&BTreeMap::from([("log", [0u8; 0])]));
         for part in steps.chunks(20) {
-            let mut archive = Options::new().compression(compression).sync(false).edit(&file).unwrap();
-            part[..8].iter().for_each(|step| archive.append("log", step).unwrap());
-            assert!(archive.append("log", &Step { frame: Matrix::default(), ..steps[1].clone() }).is_err());
+            let mut archive = Options::new()
+                .compression(compression)
+                .sync(false)
+                .edit(&file)
+                .unwrap();
+            for step in &part[..8] {
+                archive.append("log", step).unwrap();
+            }
+            let misshapen = Step {
+                frame: Matrix::default(),
+                ..steps[1].clone()
+            };
+            assert!(archive.append("log", &misshapen).is_err());
             archive.extend("log", &part[8..]).unwrap();
             archive.close().unwrap();
         }
         assert_eq!(file.load::<BTreeMap<String, Vec<Step>>>()["log"], steps);
-        file.check(r#"c = f["log/row/cut"]; assert c.maxshape == (None,) and np.isnan(c[0]) and c[49] == 49 and f["log/frame"].shape == (50, 1, 2)"#);
+        file.check(
+            r#"
+        c = f["log/row/cut"]
+        assert c.maxshape == (None,)
+        assert np.isnan(c[0])
+        assert c[49] == 49
+        assert f["log/frame"].shape == (50, 1, 2)
+        "#,
+        );
     }
 }
 
 #[test]
 fn ragged_rows_append_whatever_their_batch() {
     let file = Scratch::new();
-    let (mut archive, rows) = (Archive::create(&file).unwrap(), [vec![], vec![1], vec![1, 2], vec![3, 4]]);
-    rows.iter().for_each(|row| archive.append("one by one", row).unwrap());
-    rows.chunks(2).for_each(|pair| archive.extend("in pairs", pair).unwrap());
-    assert!(["one by one", "in pairs"].iter().all(|path| archive.get::<Vec<Vec<i32>>>(path).unwrap() == rows));
+    let mut archive = Archive::create(&file).unwrap();
+    let rows = [vec![], vec![1], vec![1, 2], vec![3, 4]];
+    for row in &rows {
+        archive.append("one by one", row).unwrap();
+    }
+    for pair in rows.chunks(2) {
+        archive.extend("in pairs", pair).unwrap();
+    }
+    for path in ["one by one", "in pairs"] {
+        assert_eq!(archive.get::<Vec<Vec<i32>>>(path).unwrap(), rows);
+    }
 }
 
 #[test]
 fn many_puts_keep_the_file_small_and_readable() {
     let file = Scratch::new();
     let mut archive = Options::new().sync(false).create(&file).unwrap();
-    (0..500).for_each(|step| archive.put(&format!("step_{step:06}"), &step).unwrap());
+    for step in 0..500 {
+        archive.put(&format!("step_{step:06}"), &step).unwrap();
+    }
     for name in ["first", "second"] {
-        archive.put(name, &vec![serde_hdf5::Shared::new(1u8); 70]).unwrap();
+        archive
+            .put(name, &vec![serde_hdf5::Shared::new(1u8); 70])
+            .unwrap();
         assert_eq!(archive.get::<Vec<u8>>(name).unwrap(), [1; 70]);
     }
     archive.close().unwrap();
@@ -279,8 +427,18 @@ fn edits_that_would_change_something_else_are_refused() {
         "#,
     );
     let mut archive = Archive::edit(&file).unwrap();
-    let refused =
-        [archive.put("x", &3), archive.remove("x"), archive.put("@x", &3), archive.append("narrow", &5000u16)];
-    assert_eq!(refused.map(|result| result.unwrap_err().kind()), [ErrorKind::Unsupported; 4]);
-    assert_eq!(archive.get::<serde_json::Value>("").unwrap(), serde_json::json!({"x": 1, "@x": 2, "narrow": []}));
+    let refused = [
+        archive.put("x", &3),
+        archive.remove("x"),
+        archive.put("@x", &3),
+        archive.append("narrow", &5000u16),
+    ];
+    assert_eq!(
+        refused.map(|result| result.unwrap_err().kind()),
+        [ErrorKind::Unsupported; 4]
+    );
+    assert_eq!(
+        archive.get::<serde_json::Value>("").unwrap(),
+        serde_json::json!({"x": 1, "@x": 2, "narrow": []})
+    );
 }

@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 /// Each file of a folder that has this extension, with the values in the JSON file beside it.
 #[track_caller]
 pub fn shared(folder: &str, extension: &str, at_least: usize) -> Vec<(PathBuf, serde_json::Value)> {
-    let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/fixtures").join(folder)).unwrap();
-    let paths = folder.map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == extension);
-    let with_values = |path: PathBuf| {
-        let values = serde_json::from_slice(&fs::read(path.with_extension("json")).unwrap()).unwrap();
-        (path, values)
-    };
-    let fixtures: Vec<_> = paths.map(with_values).collect();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/fixtures");
+    let mut fixtures = Vec::new();
+    for file in fs::read_dir(root.join(folder)).unwrap() {
+        let path = file.unwrap().path();
+        if path.extension().unwrap() == extension {
+            let json = fs::read(path.with_extension("json")).unwrap();
+            fixtures.push((path, serde_json::from_slice(&json).unwrap()));
+        }
+    }
     assert!(fixtures.len() >= at_least);
     fixtures
 }

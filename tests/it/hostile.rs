@@ -8,7 +8,76 @@ use serde_hdf5::{Archive, Compression, ErrorKind, Layout, Options, Shared, Spars
 use crate::columns::{Row, Tree, rows, tree};
 use crate::model::{Activation, Model, model};
 use crate::python::Scratch;
-use crate::safety::{child_path, finish, memory, spawn};
+use crate::safety::{child_path, finish, spawn};
+
+/// Scripts that each write a small file which would take much memory or time to load.
+const BOMBS: &[&str] = &[
+    // These declare far more than they store.
+    r#"f.create_dataset("w", (2**48,), "f4", chunks=(1024,))"#,
+    r#"f.create_dataset("w", (2**30, 2**30, 0), "S1")"#,
+    r#"f.create_dataset("w", (2**40,), h5py.string_dtype(), chunks=(1024,))"#,
+    r#"f.create_dataset("w", (60_000_000,), "u1", chunks=(1,))[0] = 1"#,
+    r#"
+    f.attrs["filetype"] = "serde-hdf5/1"
+    f.attrs["$rows"] = 2**50
+    "#,
+    // This one really holds 2 GiB of zeros.
+    r#"
+    import zlib
+    w = f.create_dataset("w", (2**31,), "u1", chunks=(2**24,), compression=9)
+    chunk = zlib.compress(bytes(2**24))
+    for n in range(128):
+        w.id.write_direct_chunk((n << 24,), chunk)
+    "#,
+    // These have a chunk that inflates to more or to less than its size.
+    r#"
+    import zlib
+    w = f.create_dataset("w", (9,), "u1", chunks=(9,), compression=9)
+    w.id.write_direct_chunk((0,), zlib.compress(bytes(2**28), 1))
+    "#,
+    r#"
+    import zlib
+    w = f.create_dataset("w", (9999,), "u1", chunks=(9999,), compression=9)
+    w.id.write_direct_chunk((0,), zlib.compress(bytes(3)))
+    "#,
+    r#"
+    import zlib
+    w = f.create_dataset("w", (2**21,), "i1", chunks=(2**21,), scaleoffset=0, compression=9)
+    w.id.write_direct_chunk((0,), zlib.compress(b"abcd"), 1)
+    "#,
+    r#"
+    import zlib
+    w = f.create_dataset("w", (4,), "i1", chunks=(4,), scaleoffset=0, compression=9)
+    w.id.write_direct_chunk((0,), zlib.compress(bytes(2**28), 1))
+    "#,
+    r#"
+    import zlib
+    w = f.create_dataset("w", (10**5,), h5py.string_dtype(), chunks=(10**5,), compression=9)
+    w.id.write_direct_chunk((0,), zlib.compress(bytes(16)))
+    "#,
+    // These links nest deeply, run in a circle, or fan out.
+    r#"
+    group = f.id
+    for n in range(100000):
+        group = h5py.h5g.create(group, b"g")
+        if n % 500:
+            group = h5py.h5o.open(group, b".")
+        else:
+            # Opening it by reference makes libhdf5 forget the long path.
+            group = f[h5py.h5r.create(group, b".", h5py.h5r.OBJECT)].id
+    "#,
+    r#"f["g/loop"] = f["/"]"#,
+    r#"
+    f["a"] = h5py.SoftLink("/b")
+    f["b"] = h5py.SoftLink("/a")
+    "#,
+    r#"
+    group = f
+    for n in range(60):
+        group["b"] = group.create_group("a")
+        group = group["a"]
+    "#,
+];
 
 #[test]
 fn bombs_and_cycles_are_refused_in_little_memory() {
@@ -17,64 +86,84 @@ fn bombs_and_cycles_are_refused_in_little_memory() {
             serde_hdf5::from_file::<Value>(&path).unwrap_err(),
             serde_hdf5::from_file::<serde_json::Value>(&path).unwrap_err(),
         ] {
-            assert!(matches!(error.kind(), ErrorKind::Limit | ErrorKind::Cycle | ErrorKind::Malformed), "{error}");
+            assert!(
+                matches!(
+                    error.kind(),
+                    ErrorKind::Limit | ErrorKind::Cycle | ErrorKind::Malformed
+                ),
+                "{error}"
+            );
         }
-        return assert!(memory("VmHWM") < 200 << 10, "{} KiB", memory("VmHWM"));
+        #[cfg(target_os = "linux")]
+        {
+            let peak = crate::safety::memory("VmHWM");
+            assert!(peak < 200 << 10, "{peak} KiB");
+        }
+        return;
     }
-    let bombs = [
-        r#"f.create_dataset("w", (2**48,), "f4", chunks=(1024,))"#,
-        r#"f.create_dataset("w", (2**30, 2**30, 0), "S1")"#,
-        r#"f.create_dataset("w", (2**40,), h5py.string_dtype(), chunks=(1024,))"#,
-        r#"f.attrs["filetype"] = "serde-hdf5/1"; f.attrs["$rows"] = 2**50"#,
-        r#"import zlib; d = f.create_dataset("w", (2**31,), "u1", chunks=(2**24,), compression=9); z = zlib.compress(bytes(2**24)); [d.id.write_direct_chunk((n << 24,), z) for n in range(128)]"#,
-        r#"import zlib; f.create_dataset("w", (9,), "u1", chunks=(9,), compression=9).id.write_direct_chunk((0,), zlib.compress(bytes(2**28), 1))"#,
-        r#"import zlib; f.create_dataset("w", (9999,), "u1", chunks=(9999,), compression=9).id.write_direct_chunk((0,), zlib.compress(bytes(3)))"#,
-        "g = f.id\nfor n in range(100000): g = h5py.h5o.open(h5py.h5g.create(g, b'g'), b'.') if n % 500 else f[h5py.h5r.create(h5py.h5g.create(g, b'g'), b'.', h5py.h5r.OBJECT)].id",
-        r#"f.create_dataset("w", (60_000_000,), "u1", chunks=(1,))[0] = 1"#,
-        r#"import zlib; f.create_dataset("w", (2**21,), "i1", chunks=(2**21,), scaleoffset=0, compression=9).id.write_direct_chunk((0,), zlib.compress(b"abcd"), 1)"#,
-        r#"import zlib; f.create_dataset("w", (4,), "i1", chunks=(4,), scaleoffset=0, compression=9).id.write_direct_chunk((0,), zlib.compress(bytes(2**28), 1))"#,
-        r#"import zlib; f.create_dataset("w", (10**5,), h5py.string_dtype(), chunks=(10**5,), compression=9).id.write_direct_chunk((0,), zlib.compress(bytes(16)))"#,
-        r#"f["g/loop"] = f["/"]"#,
-        r#"f["a"] = h5py.SoftLink("/b"); f["b"] = h5py.SoftLink("/a")"#,
-        "g = f\nfor n in range(60): g['b'] = g.create_group('a'); g = g['a']",
-    ];
-    for bomb in bombs {
+    for bomb in BOMBS {
         let file = Scratch::written(bomb);
-        finish(spawn("hostile::bombs_and_cycles_are_refused_in_little_memory", &file.path));
+        finish(spawn(
+            "hostile::bombs_and_cycles_are_refused_in_little_memory",
+            &file.path,
+        ));
     }
 }
 
 #[test]
 fn limits_are_adjustable_and_what_we_save_is_within_them() {
     let file = Scratch::saved(&model());
-    for options in [Options::new().max_bytes(20), Options::new().max_objects(5), Options::new().max_depth(2)] {
-        assert_eq!(options.from_file::<Model>(&file).unwrap_err().kind(), ErrorKind::Limit);
+    for options in [
+        Options::new().max_bytes(20),
+        Options::new().max_objects(5),
+        Options::new().max_depth(2),
+    ] {
+        assert_eq!(
+            options.from_file::<Model>(&file).unwrap_err().kind(),
+            ErrorKind::Limit
+        );
     }
-    let zeros = Options::new().compression(Compression::Gzip(9)).to_vec(&vec![0u8; 200 << 20]).unwrap();
-    assert!(zeros.len() < 4 << 20 && serde_hdf5::from_slice::<Vec<u8>>(&zeros).unwrap().len() == 200 << 20);
+    let zeros = Options::new()
+        .compression(Compression::Gzip(9))
+        .to_vec(&vec![0u8; 200 << 20])
+        .unwrap();
+    assert!(zeros.len() < 4 << 20);
+    let loaded: Vec<u8> = serde_hdf5::from_slice(&zeros).unwrap();
+    assert_eq!(loaded.len(), 200 << 20);
 }
 
 #[test]
 fn depth_is_limited_within_an_ordinary_stack() {
-    let chain = |depth| (1..depth).fold(tree(1), |child, _| Tree { left: Some(Box::new(child)), ..tree(1) });
-    let nest = |depth| {
-        (0..depth).fold(serde_json::json!("x"), |inner, n| {
-            if n % 2 == 0 { serde_json::json!({"a": inner}) } else { serde_json::json!([inner, 1]) }
+    let chain = |depth| {
+        (1..depth).fold(tree(1), |child, _| Tree {
+            left: Some(Box::new(child)),
+            ..tree(1)
         })
     };
-    for options in
-        [Options::new(), Options::new().layout("**", Layout::Groups), Options::new().layout("**", Layout::Columns)]
-    {
-        let (deep, nested) = (options.to_vec(&chain(256)).unwrap(), options.to_vec(&nest(256)).unwrap());
-        assert!(
-            serde_hdf5::from_slice::<Tree>(&deep).unwrap() == chain(256)
-                && serde_hdf5::from_slice::<serde_json::Value>(&nested).unwrap() == nest(256)
-        );
+    let nest = |depth| {
+        (0..depth).fold(serde_json::json!("x"), |inner, n| {
+            if n % 2 == 0 {
+                serde_json::json!({"a": inner})
+            } else {
+                serde_json::json!([inner, 1])
+            }
+        })
+    };
+    for options in [
+        Options::new(),
+        Options::new().layout("**", Layout::Groups),
+        Options::new().layout("**", Layout::Columns),
+    ] {
+        let deep = options.to_vec(&chain(256)).unwrap();
+        let nested = options.to_vec(&nest(256)).unwrap();
+        assert!(serde_hdf5::from_slice::<Tree>(&deep).unwrap() == chain(256));
+        assert!(serde_hdf5::from_slice::<serde_json::Value>(&nested).unwrap() == nest(256));
         for bytes in [deep, nested] {
             serde_hdf5::to_vec(&serde_hdf5::from_slice::<Value>(&bytes).unwrap()).unwrap();
         }
         assert_eq!(
-            [options.to_vec(&chain(257)), options.to_vec(&nest(257))].map(|result| result.unwrap_err().kind()),
+            [options.to_vec(&chain(257)), options.to_vec(&nest(257))]
+                .map(|result| result.unwrap_err().kind()),
             [ErrorKind::Limit; 2]
         );
     }
@@ -82,10 +171,15 @@ fn depth_is_limited_within_an_ordinary_stack() {
     #[derive(Debug, Serialize, Deserialize)]
     struct Onion(Option<Box<Onion>>);
     assert_eq!(
-        serde_hdf5::to_vec(&(0..2000).fold(Onion(None), |inner, _| Onion(Some(inner.into())))).unwrap_err().kind(),
+        serde_hdf5::to_vec(&(0..2000).fold(Onion(None), |inner, _| Onion(Some(inner.into()))))
+            .unwrap_err()
+            .kind(),
         ErrorKind::Limit
     );
-    assert_eq!(crate::model::convert::<Onion>(1).unwrap_err().kind(), ErrorKind::Limit);
+    assert_eq!(
+        crate::model::convert::<Onion>(1).unwrap_err().kind(),
+        ErrorKind::Limit
+    );
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -109,7 +203,9 @@ pub fn everything() -> (Options, Everything) {
         variants: (0..70)
             .map(|n| [None, Some(Activation::Relu), Some(Activation::Leaky(0.5))][n % 3].clone())
             .collect(),
-        mixed: (0..70).map(|n| if n % 2 == 0 { n.into() } else { "odd".into() }).collect(),
+        mixed: (0..70)
+            .map(|n| if n % 2 == 0 { n.into() } else { "odd".into() })
+            .collect(),
         tree: tree(70),
         sparse: sparse(),
         packed: sparse(),
@@ -129,7 +225,10 @@ fn our_own_layout_is_checked() {
         ("ragged", r#"f["ragged/offsets"][0] = 1"#),
         ("ragged", r#"del f["ragged/items"]"#),
         ("rows", r#"del f["rows/id"]; f["rows/id"] = [1, 2, 3]"#),
-        ("rows", r#"del f["rows/$some.cut"]; f["rows/$some.cut"] = [True]"#),
+        (
+            "rows",
+            r#"del f["rows/$some.cut"]; f["rows/$some.cut"] = [True]"#,
+        ),
         ("rows", r#"f["rows"].attrs["$rows"] = -1"#),
         ("rows", r#"f["rows"].attrs["$rows"] = 3"#),
         ("rows", r#"f["rows"].attrs["$kind"] = "novel""#),
@@ -160,39 +259,67 @@ fn our_own_layout_is_checked() {
     let script: String = edits
         .iter()
         .enumerate()
-        .map(|(n, (_, edit))| format!("f = h5py.File(shutil.copy(path, path + '{n}'), 'r+'); {edit}; f.close()\n"))
+        .map(|(n, (_, edit))| {
+            format!("f = h5py.File(shutil.copy(path, path + '{n}'), 'r+'); {edit}; f.close()\n")
+        })
         .collect();
     crate::python::run(&original.path, &format!("import shutil\n{script}"));
     for (n, (field, edit)) in edits.into_iter().enumerate() {
         let path = format!("{}{n}", original.path.display());
         let error = serde_hdf5::from_file::<Everything>(&path).expect_err(edit);
-        assert!(error.path().starts_with(&format!("/{field}")), "{edit}: {error}");
-        assert!(serde_hdf5::from_file::<Value>(&path).is_err() || edit.contains("rows/side"), "{edit}");
+        assert!(
+            error.path().starts_with(&format!("/{field}")),
+            "{edit}: {error}"
+        );
+        assert!(
+            serde_hdf5::from_file::<Value>(&path).is_err() || edit.contains("rows/side"),
+            "{edit}"
+        );
     }
 }
 
 #[test]
 fn sensible_edits_simply_load() {
-    let (file, mut expected) = (Scratch::saved(&model()), model());
+    let file = Scratch::saved(&model());
+    let mut expected = model();
     file.edit(
         r#"
-        f.attrs["rate"] = 1; f.attrs["seed"] = 7; f.attrs["comment"] = "mine"; f["layers"].attrs["depth"] = 2
-        f["layers/0/weights"][0, 0] = 9; f["layers/0/weights"].attrs["unit"] = "m"; f["layers/1/activation"].attrs["note"] = 1
-        del f["layers/1/weights"]; f.create_dataset("layers/1/weights", data=[[1.0]], compression="lzf")
+        f.attrs["rate"] = 1
+        f.attrs["seed"] = 7
+        f.attrs["comment"] = "mine"
+        f["layers"].attrs["depth"] = 2
+        f["layers/0/weights"][0, 0] = 9
+        f["layers/0/weights"].attrs["unit"] = "m"
+        f["layers/1/activation"].attrs["note"] = 1
+        del f["layers/1/weights"]
+        f.create_dataset("layers/1/weights", data=[[1.0]], compression="lzf")
         "#,
     );
-    (expected.rate, expected.seed, expected.layers[0].weights[(0, 0)]) = (1.0, Some(7), 9.0);
+    expected.rate = 1.0;
+    expected.seed = Some(7);
+    expected.layers[0].weights[(0, 0)] = 9.0;
     expected.layers[1].weights = serde_hdf5::Matrix::new(1, 1, vec![1.0]).unwrap();
     assert_eq!(file.load::<Model>(), expected);
 
     let table = Scratch::saved(&rows(2));
-    table.edit(r#"f["id"][1] = 8; f.attrs["source"] = "mine"; del f["name"]; f["name"] = ["a", "b"]"#);
-    assert_eq!(table.load::<Vec<Row>>()[1], Row { id: 8, name: "b".into(), ..rows(2).remove(1) });
+    table.edit(
+        r#"f["id"][1] = 8; f.attrs["source"] = "mine"; del f["name"]; f["name"] = ["a", "b"]"#,
+    );
+    assert_eq!(
+        table.load::<Vec<Row>>()[1],
+        Row {
+            id: 8,
+            name: "b".into(),
+            ..rows(2).remove(1)
+        }
+    );
 }
 
 #[test]
 fn no_flip_or_truncation_of_a_sealed_file_gives_a_wrong_value() {
-    let ((options, value), mut rng, file) = (everything(), fastrand::Rng::with_seed(3), Scratch::new());
+    let (options, value) = everything();
+    let mut rng = fastrand::Rng::with_seed(3);
+    let file = Scratch::new();
     let sealing = options.seal(true);
     let sealed = sealing.to_vec(&value).unwrap();
     for round in 0..10_000 {
@@ -202,27 +329,36 @@ fn no_flip_or_truncation_of_a_sealed_file_gives_a_wrong_value() {
             1 => bytes[rng.usize(..64)] ^= rng.u8(1..),
             _ => bytes[rng.usize(..sealed.len())] ^= rng.u8(1..),
         }
-        assert_eq!(sealing.from_slice::<Everything>(&bytes).unwrap_err().kind(), ErrorKind::Seal);
+        assert_eq!(
+            sealing.from_slice::<Everything>(&bytes).unwrap_err().kind(),
+            ErrorKind::Seal
+        );
         // Without the option, only damage to the marker itself goes unnoticed, and it harms nothing.
         std::fs::write(&file, &bytes).unwrap();
-        assert!(
-            serde_hdf5::from_file::<Everything>(&file)
-                .ok()
-                .is_none_or(|loaded| loaded == value && bytes[16..] == sealed[16..])
-        );
+        if let Ok(loaded) = serde_hdf5::from_file::<Everything>(&file) {
+            assert!(loaded == value);
+            assert!(bytes[16..] == sealed[16..]);
+        }
     }
 }
 
 #[test]
 fn a_sealed_file_that_was_edited_says_how_to_load_it() {
-    let file = Scratch::saved_with(&Options::new().seal(true), &model());
+    let sealing = Options::new().seal(true);
+    let ignoring = Options::new().seal(false);
+    let file = Scratch::saved_with(&sealing, &model());
     file.edit(r#"f["grid"][0, 0] = 5"#);
-    assert!(file.error::<Model>().to_string().contains("`Options::seal(false)`") && Archive::open(&file).is_err());
-    assert_eq!(Options::new().seal(false).from_file::<Model>(&file).unwrap().grid[0][0], 5);
-    Options::new().seal(false).edit(&file).unwrap().close().unwrap();
-    assert_eq!(Options::new().seal(true).from_file::<Model>(&file).unwrap().grid[0][0], 5);
-    assert_eq!(
-        Options::new().seal(true).from_file::<Model>(Scratch::saved(&model())).unwrap_err().kind(),
-        ErrorKind::Seal
-    );
+
+    let error = file.error::<Model>();
+    assert!(error.to_string().contains("`Options::seal(false)`"));
+    assert!(Archive::open(&file).is_err());
+    assert_eq!(ignoring.from_file::<Model>(&file).unwrap().grid[0][0], 5);
+
+    // An edit of ours seals it again.
+    ignoring.edit(&file).unwrap().close().unwrap();
+    assert_eq!(sealing.from_file::<Model>(&file).unwrap().grid[0][0], 5);
+
+    let unsealed = Scratch::saved(&model());
+    let error = sealing.from_file::<Model>(&unsealed).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Seal);
 }

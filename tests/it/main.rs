@@ -1,22 +1,42 @@
 //! The integration tests, as modules of one program so that linking stays quick.
 
+// Some helpers serve only the tests that are about Linux.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+
+mod appends;
 mod arbitrary;
 mod archive;
+mod byte_floats;
 mod cli;
 mod columns;
+mod conventions;
 mod dgl;
+mod dotted_names;
 mod faults;
 mod fixtures;
+mod floats;
 mod foreign;
+mod foreign_edits;
+mod front_door;
 mod golden;
 mod hostile;
+mod loadable;
+mod loading;
+mod long_tables;
+mod markers;
 mod model;
+mod parser;
+mod paths;
 mod property;
 mod python;
+mod python_package;
 mod recordio;
 mod reflect;
 mod repack;
+mod rows;
 mod safetensors;
 mod safety;
 mod shogun;
 mod systemds;
+mod training;
+mod writers;

@@ -1,27 +1,36 @@
 //! Ordinary models: what h5py sees of them, serde's attributes, conversions and errors.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
+use std::net::Ipv4Addr;
+use std::ops::{ControlFlow, Range};
+use std::sync::{Arc, Mutex};
+use std::{fs, mem};
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::de::{DeserializeOwned, SeqAccess, Visitor};
+use serde::ser::SerializeSeq;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_hdf5::{
-    Compression, ErrorKind, Layout, Matrix, Options, SparseVector, Tensor, Value, from_slice, hdf5, to_vec,
+    Archive, Compression, ErrorKind, Layout, Matrix, Options, SparseVector, Tensor, Value,
+    from_group, from_slice, hdf5, to_group, to_vec,
 };
 use serde_json::json;
 
 use crate::python::Scratch;
 
+/// Checks that a value comes back equal, both directly and after a detour through [`Value`].
 #[track_caller]
 pub fn round_trip<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: T) {
     let bytes = to_vec(&value).unwrap();
     assert!(from_slice::<T>(&bytes).unwrap() == value);
-    assert!(
-        from_slice::<T>(&to_vec(&from_slice::<Value>(&bytes).unwrap()).unwrap()).unwrap() == value,
-        "through Value"
-    );
+
+    let untyped: Value = from_slice(&bytes).unwrap();
+    let resaved = to_vec(&untyped).unwrap();
+    assert!(from_slice::<T>(&resaved).unwrap() == value, "through Value");
 }
 
+/// Saves a value and loads it as another type.
 #[track_caller]
 pub fn convert<T: DeserializeOwned>(value: impl Serialize) -> serde_hdf5::Result<T> {
     from_slice(&to_vec(&value).unwrap())
@@ -62,7 +71,10 @@ pub fn model() -> Model {
     };
     Model {
         name: "modèle".into(),
-        layers: vec![layer(Activation::Relu), layer(Activation::Elu { alpha: 0.5 })],
+        layers: vec![
+            layer(Activation::Relu),
+            layer(Activation::Elu { alpha: 0.5 }),
+        ],
         rate: 0.01,
         trained: true,
         seed: None,
@@ -92,7 +104,8 @@ fn h5py_sees_types_shapes_and_values() {
         assert list(f["words"].asstr()) == ["é", ""]
         first, empty = (f[reference] for reference in f["support"])
         assert first["index"].tolist() == [1, 8] and first["value"].tolist() == [0.5, -2]
-        assert empty.shape == (0,) and empty.dtype["value"] == "f8" and f["support"].attrs["$dim"] == 9
+        assert empty.shape == (0,) and empty.dtype["value"] == "f8"
+        assert f["support"].attrs["$dim"] == 9
         "#,
     );
     assert_eq!(file.load::<Model>(), model());
@@ -101,10 +114,16 @@ fn h5py_sees_types_shapes_and_values() {
 
 #[test]
 fn scalars_become_datasets_on_request() {
-    let file =
-        Scratch::saved_with(&Options::new().layout("**", Layout::Dataset).layout("name", Layout::Attribute), &model());
+    let options = Options::new()
+        .layout("**", Layout::Dataset)
+        .layout("name", Layout::Attribute);
+    let file = Scratch::saved_with(&options, &model());
     file.check(
-        r#"assert f["rate"][()] == 0.01 and f["layers/0/activation"].asstr()[()] == "Relu" and "name" in f.attrs"#,
+        r#"
+        assert f["rate"][()] == 0.01
+        assert f["layers/0/activation"].asstr()[()] == "Relu"
+        assert "name" in f.attrs
+        "#,
     );
     assert_eq!(file.load::<Model>(), model());
 }
@@ -112,9 +131,13 @@ fn scalars_become_datasets_on_request() {
 #[test]
 fn file_and_bytes_are_the_same_every_time() {
     let value = (model(), vec![1.5f32; 50_000]);
-    for options in [Options::new(), Options::new().seal(true), Options::new().compression(Compression::Gzip(4))] {
-        let bytes = std::fs::read(Scratch::saved_with(&options, &value)).unwrap();
-        assert!(bytes == std::fs::read(Scratch::saved_with(&options, &value)).unwrap());
+    for options in [
+        Options::new(),
+        Options::new().seal(true),
+        Options::new().compression(Compression::Gzip(4)),
+    ] {
+        let bytes = fs::read(Scratch::saved_with(&options, &value)).unwrap();
+        assert!(bytes == fs::read(Scratch::saved_with(&options, &value)).unwrap());
         assert!(bytes == options.to_vec(&value).unwrap());
     }
 }
@@ -128,35 +151,87 @@ fn anything_can_be_the_root() {
     round_trip(Some(()));
     round_trip(Activation::Clamp(1.0, 2.0));
     round_trip(SparseVector::new(3, vec![2], vec![true]).unwrap());
-    round_trip(BTreeMap::from([((1u8, 'a'), vec![None, Some(Activation::Leaky(0.1))])]));
+    round_trip(BTreeMap::from([(
+        (1u8, 'a'),
+        vec![None, Some(Activation::Leaky(0.1))],
+    )]));
     round_trip(BTreeMap::from([("k".repeat(70_000), 1)]));
     round_trip(Tensor::new(vec![1; 40], vec![1u8]).unwrap());
     Scratch::saved(&vec![1u8, 2]).check(r#"assert f["value"][:].tolist() == [1, 2]"#);
 }
 
+/// Checks a few items, which become groups, and 30 times as many, which become columns.
+#[track_caller]
+fn round_trip_few_and_many<T>(items: impl Fn() -> Vec<T>)
+where
+    T: Serialize + DeserializeOwned + PartialEq + Debug,
+{
+    for copies in [1, 30] {
+        let repeated: Vec<T> = (0..copies).flat_map(|_| items()).collect();
+        round_trip(repeated);
+    }
+}
+
+fn one_layer() -> Layer {
+    model().layers.remove(1)
+}
+
 #[test]
-fn serde_attributes_work() {
+fn internally_tagged_enums_come_back() {
     #[derive(Debug, PartialEq, Serialize, Deserialize)]
     #[serde(tag = "type")]
     enum Internal {
         Unit,
         Layer(Layer),
-        Half { x: half::f16, xs: Vec<half::bf16>, sparse: SparseVector<f32> },
+        Half {
+            x: half::f16,
+            xs: Vec<half::bf16>,
+            sparse: SparseVector<f32>,
+        },
     }
+    round_trip_few_and_many(|| {
+        let half = Internal::Half {
+            x: half::f16::ONE,
+            xs: vec![half::bf16::PI],
+            sparse: SparseVector::new(2, vec![1], vec![1.0]).unwrap(),
+        };
+        vec![Internal::Unit, Internal::Layer(one_layer()), half]
+    });
+}
+
+#[test]
+fn adjacently_tagged_enums_come_back() {
     #[derive(Debug, PartialEq, Serialize, Deserialize)]
     #[serde(tag = "t", content = "c")]
     enum Adjacent {
         Pair(u8, Vec<u8>),
         Unit,
     }
+    round_trip_few_and_many(|| vec![Adjacent::Unit, Adjacent::Pair(1, vec![2]), Adjacent::Unit]);
+}
+
+#[test]
+fn untagged_enums_come_back() {
     #[derive(Debug, PartialEq, Serialize, Deserialize)]
     #[serde(untagged)]
     enum Untagged {
         Number(f32),
         Tensor(Tensor),
         Array(ndarray::Array2<f64>),
-        Address(std::net::Ipv4Addr),
+        Address(Ipv4Addr),
     }
+    round_trip_few_and_many(|| {
+        vec![
+            Untagged::Number(0.1),
+            Untagged::Tensor(vec![1i8].into()),
+            Untagged::Array(ndarray::Array2::zeros((2, 3))),
+            Untagged::Address([1, 2, 3, 4].into()),
+        ]
+    });
+}
+
+#[test]
+fn flattened_and_skipped_fields_come_back() {
     #[derive(Debug, PartialEq, Serialize, Deserialize)]
     struct Outer {
         #[serde(flatten)]
@@ -166,40 +241,22 @@ fn serde_attributes_work() {
         #[serde(flatten)]
         rest: BTreeMap<String, Option<Option<()>>>,
     }
-    let layer = || model().layers.remove(1);
-    for copies in [1, 30] {
-        let all = |make: &dyn Fn() -> [Internal; 3]| (0..copies).flat_map(|_| make()).collect::<Vec<_>>();
-        round_trip(all(&|| {
-            [
-                Internal::Unit,
-                Internal::Layer(layer()),
-                Internal::Half {
-                    x: half::f16::ONE,
-                    xs: vec![half::bf16::PI],
-                    sparse: SparseVector::new(2, vec![1], vec![1.0]).unwrap(),
-                },
-            ]
-        }));
-        let untagged = || {
-            [
-                Untagged::Number(0.1),
-                Untagged::Tensor(vec![1i8].into()),
-                Untagged::Array(ndarray::Array2::zeros((2, 3))),
-                Untagged::Address([1, 2, 3, 4].into()),
-            ]
-        };
-        round_trip((0..copies).flat_map(|_| untagged()).collect::<Vec<_>>());
-        round_trip(
-            (0..copies).flat_map(|_| [Adjacent::Unit, Adjacent::Pair(1, vec![2]), Adjacent::Unit]).collect::<Vec<_>>(),
-        );
-        let rest = || BTreeMap::from([("a".into(), None), ("b".into(), Some(None)), ("c".into(), Some(Some(())))]);
-        round_trip(
-            (0..copies * 3)
-                .map(|n| Outer { layer: layer(), note: (n % 2 == 1).then(|| "n".into()), rest: rest() })
-                .collect::<Vec<_>>(),
-        );
+    let outer = |n: u32| Outer {
+        layer: one_layer(),
+        note: (n % 2 == 1).then(|| "n".into()),
+        rest: BTreeMap::from([
+            ("a".into(), None),
+            ("b".into(), Some(None)),
+            ("c".into(), Some(Some(()))),
+        ]),
+    };
+    for len in [3, 90] {
+        round_trip((0..len).map(outer).collect::<Vec<_>>());
     }
+}
 
+#[test]
+fn aliases_defaults_and_unknown_fields_work() {
     #[derive(Debug, PartialEq, Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Strict {
@@ -208,38 +265,65 @@ fn serde_attributes_work() {
         #[serde(default)]
         epochs: u8,
     }
-    assert_eq!(convert::<Strict>(json!({"lr": 0.5})).unwrap(), Strict { rate: 0.5, epochs: 0 });
-    assert!(convert::<Strict>(json!({"lr": 0.5, "x": [1]})).unwrap_err().to_string().contains("unknown field `x`"));
+    let strict: Strict = convert(json!({"lr": 0.5})).unwrap();
+    assert_eq!(strict.rate, 0.5);
+    assert_eq!(strict.epochs, 0);
+
+    let error = convert::<Strict>(json!({"lr": 0.5, "x": [1]})).unwrap_err();
+    assert!(error.to_string().contains("unknown field `x`"));
 }
 
 #[test]
 fn json_values_come_back_equal() {
-    let row = |n: u64| json!({"id": n, "x": if n.is_multiple_of(3) { json!(-1) } else { json!(0.5) }, "tags": [n, "a", null, {}, []], "deep": {"a": [[1, 2], [3]]}});
-    round_trip(
-        json!({"empty": {}, "list": [], "null": null, "big": u64::MAX, "rows": (0..200).map(row).collect::<Vec<_>>()}),
-    );
-    // Long enough to be streamed to the file before its last element shows that it is mixed.
-    round_trip(serde_json::Value::Array((0..100_000).map(|n| json!(n)).chain([json!(0.5)]).collect()));
-    assert_eq!(
-        convert::<serde_json::Value>(HashMap::from([(7, serde_bytes::Bytes::new(&[1]))])).unwrap(),
-        json!({"7": [1]})
-    );
+    let row = |n: u64| {
+        let integer_or_float = if n.is_multiple_of(3) {
+            json!(-1)
+        } else {
+            json!(0.5)
+        };
+        json!({
+            "id": n,
+            "x": integer_or_float,
+            "tags": [n, "a", null, {}, []],
+            "deep": {"a": [[1, 2], [3]]},
+        })
+    };
+    let rows: Vec<_> = (0..200).map(row).collect();
+    round_trip(json!({"empty": {}, "list": [], "null": null, "big": u64::MAX, "rows": rows}));
+
+    // This is long enough to be streamed to the file before its last element shows that it is mixed.
+    let mut numbers: Vec<_> = (0..100_000).map(|n| json!(n)).collect();
+    numbers.push(json!(0.5));
+    round_trip(serde_json::Value::Array(numbers));
+
+    let bytes_by_number = HashMap::from([(7, serde_bytes::Bytes::new(&[1]))]);
+    let loaded: serde_json::Value = convert(bytes_by_number).unwrap();
+    assert_eq!(loaded, json!({"7": [1]}));
 }
 
 #[test]
 fn serialize_is_called_once_and_lengths_are_not_trusted() {
-    struct Drain(std::cell::RefCell<std::ops::Range<u32>>, usize);
+    /// A sequence that is used up by being serialized.
+    struct Drain {
+        numbers: RefCell<Range<u32>>,
+        announced: usize,
+    }
     impl Serialize for Drain {
-        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            use serde::ser::SerializeSeq;
-            let mut seq = serializer.serialize_seq(Some(self.1))?;
-            self.0.borrow_mut().try_for_each(|n| seq.serialize_element(&n))?;
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            let mut seq = serializer.serialize_seq(Some(self.announced))?;
+            for number in self.numbers.take() {
+                seq.serialize_element(&number)?;
+            }
             seq.end()
         }
     }
-    for options in [Options::new(), Options::new().compression(Compression::Gzip(1))] {
+    for options in [
+        Options::new(),
+        Options::new().compression(Compression::Gzip(1)),
+    ] {
         for announced in [100_000, 200_000, 300_000] {
-            let file = Scratch::saved_with(&options, &Drain((0..200_000).into(), announced));
+            let numbers = RefCell::new(0..200_000);
+            let file = Scratch::saved_with(&options, &Drain { numbers, announced });
             assert!(file.load::<Vec<u32>>().into_iter().eq(0..200_000));
         }
     }
@@ -248,7 +332,10 @@ fn serialize_is_called_once_and_lengths_are_not_trusted() {
 #[test]
 fn numbers_convert_only_when_they_survive() {
     assert_eq!(convert::<u8>(255i64).unwrap(), 255);
-    assert_eq!(convert::<Vec<f32>>(vec![1u64 << 24]).unwrap(), [16_777_216.0]);
+    assert_eq!(
+        convert::<Vec<f32>>(vec![1u64 << 24]).unwrap(),
+        [16_777_216.0]
+    );
     assert_eq!(convert::<f32>(0.1f64).unwrap(), 0.1);
     assert_eq!(convert::<f32>(f64::INFINITY).unwrap(), f32::INFINITY);
     assert_eq!(convert::<i8>(-3.0).unwrap(), -3);
@@ -264,24 +351,31 @@ fn numbers_convert_only_when_they_survive() {
         convert::<f32>(1e300).err(),
         convert::<half::f16>(0.1f32).err(),
     ];
-    assert_eq!(refused.map(|error| error.map(|error| error.kind())), [Some(ErrorKind::Range); 10]);
+    for (case, error) in refused.into_iter().enumerate() {
+        let kind = error.map(|error| error.kind());
+        assert_eq!(kind, Some(ErrorKind::Range), "case {case}");
+    }
 }
 
 #[test]
 fn a_users_own_visitor_for_a_vec_is_not_bypassed() {
     struct Doubling;
-    impl<'de> serde::de::Visitor<'de> for Doubling {
+    impl<'de> Visitor<'de> for Doubling {
         type Value = Vec<f32>;
-        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             f.write_str("numbers")
         }
-        fn visit_seq<A: serde::de::SeqAccess<'de>>(self, mut seq: A) -> Result<Vec<f32>, A::Error> {
-            std::iter::from_fn(|| seq.next_element::<f32>().transpose()).map(|x| x.map(|x| 2.0 * x)).collect()
+        fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Vec<f32>, A::Error> {
+            let mut doubled = Vec::new();
+            while let Some(number) = seq.next_element::<f32>()? {
+                doubled.push(2.0 * number);
+            }
+            Ok(doubled)
         }
     }
     #[derive(Deserialize)]
     struct Doubled(#[serde(deserialize_with = "double")] Vec<f32>);
-    fn double<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<f32>, D::Error> {
+    fn double<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<f32>, D::Error> {
         deserializer.deserialize_seq(Doubling)
     }
     assert_eq!(convert::<Doubled>(vec![1f32]).unwrap().0, [2.0]);
@@ -290,25 +384,36 @@ fn a_users_own_visitor_for_a_vec_is_not_bypassed() {
 #[test]
 fn errors_name_file_path_found_and_wanted() {
     let file = Scratch::saved(&model());
-    file.edit(r#"del f["layers/1/weights"]; f["layers/1/weights"] = [1, 2]"#);
+    file.edit(
+        r#"
+        del f["layers/1/weights"]
+        f["layers/1/weights"] = [1, 2]
+        "#,
+    );
     let error = file.error::<Model>();
-    assert_eq!(
-        error.to_string(),
-        format!("{}: /layers/1/weights: expected a 2-D array, found 1-D i64 of shape [2]", file.path.display())
-    );
-    assert_eq!(
-        (error.kind(), error.path(), error.file()),
-        (ErrorKind::Mismatch, "/layers/1/weights", Some(&*file.path))
-    );
+    let cause = "expected a 2-D array, found 1-D i64 of shape [2]";
+    let expected = format!("{}: /layers/1/weights: {cause}", file.path.display());
+    assert_eq!(error.to_string(), expected);
+    assert_eq!(error.kind(), ErrorKind::Mismatch);
+    assert_eq!(error.path(), "/layers/1/weights");
+    assert_eq!(error.file(), Some(&*file.path));
 
-    assert_eq!(convert::<Layer>(json!({"bias": []})).unwrap_err().kind(), ErrorKind::NotFound);
+    let missing = convert::<Layer>(json!({"bias": []})).unwrap_err();
+    assert_eq!(missing.kind(), ErrorKind::NotFound);
+
+    let escaped = convert::<HashMap<String, u8>>(json!({"\u{1b}[2J": "x"})).unwrap_err();
     assert_eq!(
-        convert::<HashMap<String, u8>>(json!({"\u{1b}[2J": "x"})).unwrap_err().to_string(),
+        escaped.to_string(),
         r"/\u{1b}[2J: expected u8, found a string"
     );
-    assert_eq!(from_slice::<u8>(b"plain text").unwrap_err().to_string(), "not an HDF5 file");
+
+    let text = from_slice::<u8>(b"plain text").unwrap_err();
+    assert_eq!(text.to_string(), "not an HDF5 file");
     assert_eq!(Scratch::new().error::<u8>().kind(), ErrorKind::Io);
-    let level = Options::new().compression(Compression::Gzip(10)).to_vec(&1).unwrap_err();
+    let level = Options::new()
+        .compression(Compression::Gzip(10))
+        .to_vec(&1)
+        .unwrap_err();
     assert_eq!(level.kind(), ErrorKind::Invalid);
 }
 
@@ -320,7 +425,10 @@ fn a_field_that_is_not_asked_for_is_not_read() {
     }
     let file = Scratch::saved(&model());
     file.edit(
-        r#"f.create_dataset("huge", (2**50,), "f4", chunks=(9,)); f["away"] = h5py.ExternalLink("other.h5", "/")"#,
+        r#"
+        f.create_dataset("huge", (2**50,), "f4", chunks=(9,))
+        f["away"] = h5py.ExternalLink("other.h5", "/")
+        "#,
     );
     assert_eq!(file.load::<Rate>().rate, 0.01);
 }
@@ -328,10 +436,11 @@ fn a_field_that_is_not_asked_for_is_not_read() {
 #[test]
 fn a_newer_format_is_refused_naming_both() {
     let file = Scratch::saved(&1);
-    file.edit(r#"f.attrs["filetype"] = "serde-hdf5/2""#);
+    file.edit(r#"f.attrs["filetype"] = "serde-hdf5/3""#);
     let error = file.error::<i32>();
     assert_eq!(error.kind(), ErrorKind::Version);
-    assert!(["serde-hdf5/2", "serde-hdf5/1"].iter().all(|version| error.to_string().contains(version)));
+    assert!(error.to_string().contains("serde-hdf5/3"));
+    assert!(error.to_string().contains("serde-hdf5/1"));
 }
 
 #[test]
@@ -340,18 +449,29 @@ fn values_live_inside_someone_elses_file() {
     let file = hdf5::File::create(&scratch).unwrap();
     let group = file.create_group("runs").unwrap();
     let big = vec![0.25f64; 20_000];
-    serde_hdf5::to_group(&group, "best", &model()).unwrap();
-    serde_hdf5::to_group(&group, "a/b", &big).unwrap();
-    serde_hdf5::to_group(&group, "none", &Some(None::<u8>)).unwrap();
-    assert_eq!(serde_hdf5::to_group(&group, "best", &1).unwrap_err().path(), "/runs/best");
-    assert_eq!(serde_hdf5::from_group::<Model>(&group, "best").unwrap(), model());
-    assert_eq!(serde_hdf5::from_group::<Vec<f64>>(&group, "a/b").unwrap(), big);
-    assert_eq!(serde_hdf5::from_group::<Option<Option<u8>>>(&group, "none").unwrap(), Some(None));
-    assert_eq!(serde_hdf5::from_group::<Vec<Layer>>(&group.group("best").unwrap(), "layers").unwrap(), model().layers);
+    to_group(&group, "best", &model()).unwrap();
+    to_group(&group, "a/b", &big).unwrap();
+    to_group(&group, "none", &Some(None::<u8>)).unwrap();
+    let name_in_use = to_group(&group, "best", &1).unwrap_err();
+    assert_eq!(name_in_use.path(), "/runs/best");
+
+    assert_eq!(from_group::<Model>(&group, "best").unwrap(), model());
+    assert_eq!(from_group::<Vec<f64>>(&group, "a/b").unwrap(), big);
+    let nested: Option<Option<u8>> = from_group(&group, "none").unwrap();
+    assert_eq!(nested, Some(None));
+    let layers: Vec<Layer> = from_group(&group.group("best").unwrap(), "layers").unwrap();
+    assert_eq!(layers, model().layers);
+
     drop(group);
     file.close().unwrap();
-    scratch.check(r#"assert not f.attrs and f["runs/best"].attrs["$filetype"] == "serde-hdf5/1""#);
-    assert_eq!(serde_hdf5::Archive::open(&scratch).unwrap().get::<Model>("runs/best").unwrap(), model());
+    scratch.check(
+        r#"
+        assert not f.attrs
+        assert f["runs/best"].attrs["$filetype"] == "serde-hdf5/1"
+        "#,
+    );
+    let archive = Archive::open(&scratch).unwrap();
+    assert_eq!(archive.get::<Model>("runs/best").unwrap(), model());
 }
 
 #[test]
@@ -359,35 +479,54 @@ fn sparse_vectors_check_their_indices() {
     for (indices, values) in [(vec![1, 1], 2), (vec![2, 1], 2), (vec![3], 1), (vec![0], 2)] {
         assert!(SparseVector::new(3, indices, vec![0.0; values]).is_err());
     }
-    assert!(serde_json::from_str::<SparseVector<f32>>(r#"{"dim": 1, "indices": [1], "values": [0]}"#).is_err());
+    let out_of_bounds = r#"{"dim": 1, "indices": [1], "values": [0]}"#;
+    assert!(serde_json::from_str::<SparseVector<f32>>(out_of_bounds).is_err());
 }
 
 #[test]
 fn compression_is_read_by_h5py_and_does_not_depend_on_threads() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let tensor = Tensor::new([3, 700, 501], (0..3 * 700 * 501).map(|_| rng.u16(..999)).collect()).unwrap();
-    let sum: u64 = tensor.as_slice::<u16>().unwrap().iter().map(|&n| u64::from(n)).sum();
-    for (compression, filter) in [(Compression::Gzip(4), 1), (Compression::Zstd(3), 32015)]
-        .into_iter()
-        .take(1 + usize::from(cfg!(feature = "zstd")))
-    {
+    let elements: Vec<u16> = (0..3 * 700 * 501).map(|_| rng.u16(..999)).collect();
+    let sum: u64 = elements.iter().map(|&n| u64::from(n)).sum();
+    let tensor = Tensor::new([3, 700, 501], elements).unwrap();
+
+    let mut filters = vec![(Compression::Gzip(4), 1)];
+    if cfg!(feature = "zstd") {
+        filters.push((Compression::Zstd(3), 32015));
+    }
+    for (compression, filter_id) in filters {
         let options = Options::new().compression(compression);
         let file = Scratch::saved_with(&options.clone().threads(3), &tensor);
-        assert!(std::fs::read(&file).unwrap() == options.threads(1).to_vec(&tensor).unwrap());
-        assert!(file.size() < tensor.as_bytes().len() as u64 * 3 / 4 && file.load::<Tensor>() == tensor);
-        file.check(&format!("import hdf5plugin; d = f['value']; assert d.shuffle and d.id.get_create_plist().get_filter(1)[0] == {filter} and d[:].sum() == {sum}"));
+        assert!(fs::read(&file).unwrap() == options.threads(1).to_vec(&tensor).unwrap());
+        assert!(file.size() < tensor.as_bytes().len() as u64 * 3 / 4);
+        assert!(file.load::<Tensor>() == tensor);
+        file.check(&format!(
+            r#"
+            import hdf5plugin
+            dataset = f["value"]
+            assert dataset.shuffle
+            assert dataset.id.get_create_plist().get_filter(1)[0] == {filter_id}
+            assert dataset[:].sum() == {sum}
+            "#
+        ));
     }
 }
 
 #[test]
 fn progress_counts_bytes_and_can_cancel() {
-    use std::ops::ControlFlow;
-    use std::sync::{Arc, Mutex};
-    let (file, big) = (Scratch::saved(&1), vec![7u8; 40 << 20]);
-    let cancelling = Options::new()
-        .progress(|done| if done > 10 << 20 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) });
-    assert_eq!(cancelling.to_file(&file, &big).unwrap_err().kind(), ErrorKind::Cancelled);
-    assert_eq!((file.load::<i32>(), std::fs::read_dir(&file.folder).unwrap().count()), (1, 1));
+    let file = Scratch::saved(&1);
+    let big = vec![7u8; 40 << 20];
+    let cancelling = Options::new().progress(|done| {
+        if done > 10 << 20 {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    });
+    let cancelled_save = cancelling.to_file(&file, &big).unwrap_err();
+    assert_eq!(cancelled_save.kind(), ErrorKind::Cancelled);
+    assert_eq!(file.load::<i32>(), 1);
+    assert_eq!(fs::read_dir(&file.folder).unwrap().count(), 1);
 
     let seen = Arc::new(Mutex::new(Vec::new()));
     let record = seen.clone();
@@ -395,12 +534,17 @@ fn progress_counts_bytes_and_can_cancel() {
         record.lock().unwrap().push(done);
         ControlFlow::Continue(())
     });
-    let steps = || std::mem::take(&mut *seen.lock().unwrap());
+    let take_steps = || mem::take(&mut *seen.lock().unwrap());
     watching.to_file(&file, &big).unwrap();
-    let saving = steps();
+    let saving = take_steps();
     watching.from_file::<Vec<u8>>(&file).unwrap();
-    for steps in [saving, steps()] {
-        assert!(steps.len() > 3 && steps.is_sorted() && steps.last() == Some(&(40 << 20)));
+    let loading = take_steps();
+    for steps in [saving, loading] {
+        assert!(steps.len() > 3);
+        assert!(steps.is_sorted());
+        assert_eq!(steps.last(), Some(&(40 << 20)));
     }
-    assert_eq!(cancelling.from_file::<Vec<u8>>(&file).unwrap_err().kind(), ErrorKind::Cancelled);
+
+    let cancelled_load = cancelling.from_file::<Vec<u8>>(&file).unwrap_err();
+    assert_eq!(cancelled_load.kind(), ErrorKind::Cancelled);
 }

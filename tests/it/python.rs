@@ -1,41 +1,77 @@
 //! Running h5py, the independent reader and writer. `scripts/test` sets it up.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_hdf5::Options;
+
+/// The root of the workspace. The crate `models` includes this file too, from one folder down.
+fn workspace() -> &'static Path {
+    let mut folders = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    folders
+        .find(|folder| folder.join("scripts").is_dir())
+        .unwrap()
+}
 
 /// The interpreter of the tests' virtual environment.
 pub fn interpreter() -> Command {
-    let workspace =
-        Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().find(|folder| folder.join("scripts").is_dir()).unwrap();
-    let python =
-        std::env::var_os("SERDE_HDF5_PYTHON").map_or_else(|| workspace.join("target/venv/bin/python"), PathBuf::from);
+    let python = match env::var_os("SERDE_HDF5_PYTHON") {
+        Some(python) => PathBuf::from(python),
+        None => workspace().join("target/venv/bin/python"),
+    };
     assert!(
         python.exists(),
         "{} is missing: run `scripts/test`, or name a Python with h5py in SERDE_HDF5_PYTHON",
         python.display()
     );
     let mut command = Command::new(python);
-    command.env("PYTHONPATH", workspace.join("tests")).env("PYTHONDONTWRITEBYTECODE", "1");
+    let modules = ["tests", "python/src"].map(|folder| workspace().join(folder));
+    command.env("PYTHONPATH", env::join_paths(modules).unwrap());
+    command.env("PYTHONDONTWRITEBYTECODE", "1");
     command
+}
+
+/// Removes the indentation that all lines of a script share.
+fn dedent(script: &str) -> String {
+    let filled_lines = script.lines().filter(|line| !line.trim().is_empty());
+    let indents = filled_lines.map(|line| line.len() - line.trim_start().len());
+    let indent = indents.min().unwrap_or(0);
+
+    let mut dedented = String::new();
+    for line in script.lines() {
+        dedented += line.get(indent..).unwrap_or("");
+        dedented += "\n";
+    }
+    dedented
 }
 
 /// Runs a script with `h5py`, `np` and `path` defined, and returns what it prints.
 #[track_caller]
 pub fn run(path: &Path, script: &str) -> String {
-    let indent = script
-        .lines()
-        .filter(|line| !line.trim().is_empty())
-        .map(|line| line.len() - line.trim_start().len())
-        .min()
-        .unwrap_or(0);
-    let script: Vec<_> = script.lines().map(|line| line.get(indent..).unwrap_or("")).collect();
-    let script = format!("import sys, h5py, numpy as np\npath = sys.argv[1]\n{}", script.join("\n"));
-    let output = interpreter().arg("-c").arg(script).arg(path).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let script = format!(
+        "import sys, h5py, numpy as np\npath = sys.argv[1]\n{}",
+        dedent(script)
+    );
+    let mut command = interpreter();
+    let output = command.arg("-c").arg(script).arg(path).output().unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{errors}");
     String::from_utf8(output.stdout).unwrap()
+}
+
+/// Fills a folder with `0.h5`, `1.h5` and so on. `size` is "small" or "large".
+pub fn write_random_files(folder: &Path, count: usize, size: &str) {
+    let mut command = interpreter();
+    command.arg(workspace().join("tests/random_files.py"));
+    command
+        .arg(folder)
+        .arg("0")
+        .arg(count.to_string())
+        .arg(size);
+    assert!(command.status().unwrap().success());
 }
 
 /// A file in a folder of its own.
@@ -47,7 +83,15 @@ pub struct Scratch {
 impl Scratch {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Self { path: folder.path().join("model.h5"), folder }
+        Self {
+            path: folder.path().join("model.h5"),
+            folder,
+        }
+    }
+
+    /// The path of another file in the same folder.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
     }
 
     #[track_caller]
@@ -58,7 +102,8 @@ impl Scratch {
     #[track_caller]
     pub fn saved_with<T: Serialize + ?Sized>(options: &Options, value: &T) -> Self {
         let scratch = Self::new();
-        options.clone().sync(false).to_file(&scratch, value).unwrap();
+        let options = options.clone().sync(false);
+        options.to_file(&scratch, value).unwrap();
         scratch
     }
 
@@ -76,6 +121,7 @@ impl Scratch {
         self.with_mode("r", script)
     }
 
+    /// Runs a script that changes the file as `f`.
     #[track_caller]
     pub fn edit(&self, script: &str) {
         self.with_mode("r+", script);
@@ -83,18 +129,18 @@ impl Scratch {
 
     #[track_caller]
     fn with_mode(&self, mode: &str, script: &str) -> String {
-        let first = script.lines().find(|line| !line.trim().is_empty()).unwrap_or("");
-        let indent = &first[..first.len() - first.trim_start().len()];
-        run(&self.path, &format!("{indent}f = h5py.File(path, '{mode}')\n{script}\n{indent}f.close()"))
+        let script = format!("f = h5py.File(path, '{mode}')\n{}f.close()", dedent(script));
+        run(&self.path, &script)
     }
 
     #[track_caller]
-    pub fn load<T: serde::de::DeserializeOwned>(&self) -> T {
+    pub fn load<T: DeserializeOwned>(&self) -> T {
         serde_hdf5::from_file(self).unwrap()
     }
 
+    /// The error of a load that must fail.
     #[track_caller]
-    pub fn error<T: serde::de::DeserializeOwned>(&self) -> serde_hdf5::Error {
+    pub fn error<T: DeserializeOwned>(&self) -> serde_hdf5::Error {
         serde_hdf5::from_file::<T>(self).err().expect("it loaded")
     }
 
@@ -104,7 +150,14 @@ impl Scratch {
 
     /// The number of groups and datasets.
     pub fn objects(&self) -> usize {
-        self.check("names = []; f.visit(names.append); print(len(names) + 1)").trim().parse().unwrap()
+        let count = self.check(
+            r#"
+            names = ["/"]
+            f.visit(names.append)
+            print(len(names))
+            "#,
+        );
+        count.trim().parse().unwrap()
     }
 }
 

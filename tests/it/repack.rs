@@ -4,35 +4,50 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use serde_hdf5::{Archive, Compression, ErrorKind, ExternalFiles, Options, Shared, SparseVector, repack};
+use serde_hdf5::{
+    Archive, Compression, ErrorKind, ExternalFiles, Options, Shared, SparseVector, repack,
+};
 
 use crate::python::{self, Scratch};
+use crate::safety::{child_command, child_path, finish};
 
 /// Compares `NAME.before` with `NAME.after` for every such pair in the folder, and counts them.
 const COMPARE: &str = r#"
 import glob
 def plain(f, x):
-    if isinstance(x, h5py.RegionReference): return x and (f[x].name, f[x][x].tolist())
-    if isinstance(x, h5py.Reference): return f[x].name if x else None
-    if isinstance(x, h5py.Empty): return "empty"
-    if isinstance(x, (np.ndarray, np.void)) and x.dtype.names: return [plain(f, x[n]) for n in x.dtype.names]
-    if isinstance(x, np.ndarray) and x.dtype.hasobject: return x.shape, [plain(f, y) for y in x.flat]
+    """An element or an array as something that compares by value, with paths for references."""
+    if isinstance(x, h5py.RegionReference):
+        return x and (f[x].name, f[x][x].tolist())
+    if isinstance(x, h5py.Reference):
+        return f[x].name if x else None
+    if isinstance(x, h5py.Empty):
+        return "empty"
+    if isinstance(x, (np.ndarray, np.void)) and x.dtype.names:
+        return [plain(f, x[name]) for name in x.dtype.names]
+    if isinstance(x, np.ndarray) and x.dtype.hasobject:
+        return x.shape, [plain(f, element) for element in x.flat]
     return x.tobytes() if isinstance(x, (np.ndarray, np.generic)) else x
+
 def describe(f, o, seen):
-    if o.id in seen: return "same as", seen[o.id]
+    """All that a copy must keep of an object and of what it leads to."""
+    if o.id in seen:
+        return "same as", seen[o.id]
     seen[o.id] = o.name
     out = [h5py.h5g.GroupID.get_comment(f.id, o.name.encode())]
-    out += [(k, o.attrs.get_id(k).dtype, plain(f, o.attrs[k])) for k in o.attrs]
+    out += [(name, o.attrs.get_id(name).dtype, plain(f, o.attrs[name])) for name in o.attrs]
     if isinstance(o, h5py.Dataset):
         kind = o.id.get_type()
         out += [kind.dtype, kind.committed(), o.shape, o.maxshape, o.is_virtual, o.external, o.fletcher32]
         out += [plain(f, o[()]), None if o.dtype.hasobject else plain(f, o.fillvalue)]
     elif isinstance(o, h5py.Group):
-        for k in o:
-            link = o.get(k, getlink=True)
-            out.append((k, describe(f, o[k], seen) if isinstance(link, h5py.HardLink) else repr(link)))
-    else: out.append(o.dtype)
+        for name in o:
+            link = o.get(name, getlink=True)
+            is_hard = isinstance(link, h5py.HardLink)
+            out.append((name, describe(f, o[name], seen) if is_hard else repr(link)))
+    else:
+        out.append(o.dtype)
     return out
+
 def read(name):
     with h5py.File(name) as f: return open(name, "rb").read(f.userblock_size), describe(f, f["/"], {})
 names = glob.glob(path + "/*.before")
@@ -45,14 +60,24 @@ print(len(names))
 /// Repacks a file in each way, checks the copies, and returns the last, which is gzipped.
 #[track_caller]
 fn assert_copies_equal(original: &Scratch) -> Scratch {
-    let (options, folder) = (Options::new().sync(false).external_files(ExternalFiles::SameFolder), &original.folder);
+    let options = Options::new()
+        .sync(false)
+        .external_files(ExternalFiles::SameFolder);
+    let folder = &original.folder;
     let pair = |name: &str| {
         std::fs::copy(original, folder.path().join(format!("{name}.before"))).unwrap();
         folder.path().join(format!("{name}.after"))
     };
     options.repack(original, pair("kept")).unwrap();
-    options.clone().compression(Compression::None).repack(original, pair("plain")).unwrap();
-    options.compression(Compression::Gzip(1)).repack(original, pair("gzip")).unwrap();
+    options
+        .clone()
+        .compression(Compression::None)
+        .repack(original, pair("plain"))
+        .unwrap();
+    options
+        .compression(Compression::Gzip(1))
+        .repack(original, pair("gzip"))
+        .unwrap();
     assert_eq!(python::run(folder.path(), COMPARE).trim(), "3");
     let gzipped = Scratch::new();
     std::fs::copy(folder.path().join("gzip.after"), &gzipped).unwrap();
@@ -64,14 +89,22 @@ fn links_order_attributes_and_types_are_kept() {
     assert_copies_equal(&Scratch::written(
         r#"
         g = f.create_group("ordered", track_order=True)
-        for name in "zyxwvutsrqpon": g[name] = len(g); g.attrs[name] = name
-        f["twin"] = g["z"]; g["up"] = f["/"]
-        f["soft"] = h5py.SoftLink("/ordered/y"); f["nowhere"] = h5py.SoftLink("/gone")
+        for name in "zyxwvutsrqpon":
+            g[name] = len(g)
+            g.attrs[name] = name
+        f["twin"] = g["z"]
+        g["up"] = f["/"]
+        f["soft"] = h5py.SoftLink("/ordered/y")
+        f["nowhere"] = h5py.SoftLink("/gone")
         f["far"] = h5py.ExternalLink("missing.h5", "/x")
-        f["type"] = np.dtype([("a", ">i2"), ("b", "S3")]); f["type"].attrs["unit"] = "m"
+        f["type"] = np.dtype([("a", ">i2"), ("b", "S3")])
+        f["type"].attrs["unit"] = "m"
         f.create_dataset("a_typed", (2,), dtype=f["type"])[0] = (7, b"abc")
-        f["text"] = ["α", "", "long" * 100]; f["empty"] = h5py.Empty("f4"); f["größe"] = np.zeros((0, 3))
-        f.attrs["nothing"] = h5py.Empty("i1"); g.attrs["large"] = np.arange(20000.0)
+        f["text"] = ["α", "", "long" * 100]
+        f["empty"] = h5py.Empty("f4")
+        f["größe"] = np.zeros((0, 3))
+        f.attrs["nothing"] = h5py.Empty("i1")
+        g.attrs["large"] = np.arange(20000.0)
         f.id.set_comment(b"text", b"a comment")
         "#,
     ));
@@ -81,10 +114,14 @@ fn links_order_attributes_and_types_are_kept() {
 fn references_of_every_kind_point_to_the_copies() {
     assert_copies_equal(&Scratch::written(
         r#"
-        f["padding"] = np.zeros(5000); d = f.create_dataset("z", data=np.arange(6.0)); del f["padding"]
+        f["padding"] = np.zeros(5000)
+        d = f.create_dataset("z", data=np.arange(6.0))
+        del f["padding"]
         f.create_dataset("refs", (3,), dtype=h5py.ref_dtype, chunks=(2,))[:2] = [d.ref, f.ref]
         f.create_dataset("regions", (1,), dtype=h5py.regionref_dtype)[0] = d.regionref[2:4]
-        f["x"] = np.arange(6); f["x"].make_scale("x"); d.dims[0].attach_scale(f["x"])
+        f["x"] = np.arange(6)
+        f["x"].make_scale("x")
+        d.dims[0].attach_scale(f["x"])
         f.attrs["first"] = d.ref
         "#,
     ));
@@ -111,7 +148,10 @@ fn compression_keeps_fill_values_holes_and_checksums() {
     );
     repack(&gzipped, &gzipped).unwrap();
     gzipped.check("assert f['flat'].compression == 'gzip'");
-    Options::new().compression(Compression::None).repack(&gzipped, &gzipped).unwrap();
+    Options::new()
+        .compression(Compression::None)
+        .repack(&gzipped, &gzipped)
+        .unwrap();
     gzipped.check("assert f['flat'].chunks is None and f['summed'].fletcher32");
 }
 
@@ -119,16 +159,20 @@ fn compression_keeps_fill_values_holes_and_checksums() {
 fn virtual_and_external_data_stay_where_they_are() {
     assert_copies_equal(&Scratch::written(
         r#"
-        f["source"] = np.arange(4); layout = h5py.VirtualLayout((2, 4), "i8")
-        layout[0] = h5py.VirtualSource(".", "source", (4,)); f.create_virtual_dataset("view", layout, fillvalue=9)
-        np.arange(3).tofile(path + ".raw"); f.create_dataset("outside", (3,), "i8", external=[(path + ".raw", 0, 24)])
+        f["source"] = np.arange(4)
+        layout = h5py.VirtualLayout((2, 4), "i8")
+        layout[0] = h5py.VirtualSource(".", "source", (4,))
+        f.create_virtual_dataset("view", layout, fillvalue=9)
+        np.arange(3).tofile(path + ".raw")
+        f.create_dataset("outside", (3,), "i8", external=[(path + ".raw", 0, 24)])
         "#,
     ));
 }
 
 #[test]
 fn space_is_reclaimed_and_sparse_and_shared_values_survive() {
-    let (scratch, tied) = (Scratch::new(), Shared::new(vec![1.5f32; 100]));
+    let scratch = Scratch::new();
+    let tied = Shared::new(vec![1.5f32; 100]);
     let rows = vec![SparseVector::new(9, vec![1, 4], vec![0.5, 2.0]).unwrap(); 3];
     let mut archive = Archive::create(&scratch).unwrap();
     archive.put("draft", &vec![0u8; 1 << 20]).unwrap();
@@ -151,11 +195,17 @@ fn space_is_reclaimed_and_sparse_and_shared_values_survive() {
 fn seal_is_added_kept_and_dropped() {
     let scratch = Scratch::saved(&BTreeMap::from([("a", vec![1, 2])]));
     let is_sealed = || Options::new().seal(true).open(&scratch).is_ok();
-    Options::new().seal(true).repack(&scratch, &scratch).unwrap();
+    Options::new()
+        .seal(true)
+        .repack(&scratch, &scratch)
+        .unwrap();
     assert!(is_sealed());
     repack(&scratch, &scratch).unwrap();
     assert!(is_sealed());
-    Options::new().seal(false).repack(&scratch, &scratch).unwrap();
+    Options::new()
+        .seal(false)
+        .repack(&scratch, &scratch)
+        .unwrap();
     assert!(!is_sealed());
 }
 
@@ -165,16 +215,31 @@ fn user_block_is_kept_and_never_sealed_over() {
     let script = "with h5py.File(path, 'w', userblock_size=1024) as f: f['a'] = 1\nopen(path, 'r+b').write(b'MATLAB')";
     python::run(&scratch.path, script);
     assert_copies_equal(&scratch);
-    assert_eq!(Options::new().seal(true).repack(&scratch, &scratch).unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!(
+        Options::new()
+            .seal(true)
+            .repack(&scratch, &scratch)
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Unsupported
+    );
 }
 
 #[test]
 fn failure_leaves_the_old_file_and_nothing_else() {
-    let original = Scratch::written("f['a'] = [1.0]; f['gone'] = 1; f['g/refs'] = [f['gone'].ref]; del f['gone']");
+    let original = Scratch::written(
+        "f['a'] = [1.0]; f['gone'] = 1; f['g/refs'] = [f['gone'].ref]; del f['gone']",
+    );
     let target = Scratch::saved(&7);
     let error = repack(&original, &target).unwrap_err();
-    assert_eq!((error.kind(), error.path(), error.file()), (ErrorKind::Malformed, "/g/refs", Some(&*original.path)));
-    let error = Options::new().progress(|_| ControlFlow::Break(())).repack(&original, &target).unwrap_err();
+    assert_eq!(
+        (error.kind(), error.path(), error.file()),
+        (ErrorKind::Malformed, "/g/refs", Some(&*original.path))
+    );
+    let error = Options::new()
+        .progress(|_| ControlFlow::Break(()))
+        .repack(&original, &target)
+        .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Cancelled);
     assert_eq!(target.load::<i32>(), 7);
     assert_eq!(target.folder.path().read_dir().unwrap().count(), 1);
@@ -183,11 +248,19 @@ fn failure_leaves_the_old_file_and_nothing_else() {
 /// Every HDF5 file among the fixtures.
 pub fn fixtures() -> Vec<std::path::PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/fixtures");
-    let folders = root.read_dir().unwrap().filter_map(|folder| folder.unwrap().path().read_dir().ok());
-    let is_hdf5 =
-        |extension: &std::ffi::OsStr| ["h5", "hdf5", "h5ad", "nxs", "nc", "mat"].iter().any(|e| extension == *e);
+    let folders = root
+        .read_dir()
+        .unwrap()
+        .filter_map(|folder| folder.unwrap().path().read_dir().ok());
+    let is_hdf5 = |extension: &std::ffi::OsStr| {
+        ["h5", "hdf5", "h5ad", "nxs", "nc", "mat"]
+            .iter()
+            .any(|e| extension == *e)
+    };
     let paths = folders.flatten().map(|file| file.unwrap().path());
-    let files: Vec<_> = paths.filter(|path| path.extension().is_some_and(is_hdf5)).collect();
+    let files: Vec<_> = paths
+        .filter(|path| path.extension().is_some_and(is_hdf5))
+        .collect();
     assert!(files.len() > 100);
     files
 }
@@ -195,26 +268,121 @@ pub fn fixtures() -> Vec<std::path::PathBuf> {
 #[test]
 #[ignore = "needs ../shared; .ci/run runs it"]
 fn shared_fixtures_load_alike_after_repack() {
-    let options = Options::new().sync(false).external_files(ExternalFiles::SameFolder);
-    let (folder, files) = (tempfile::tempdir().unwrap(), fixtures());
+    let options = Options::new()
+        .sync(false)
+        .external_files(ExternalFiles::SameFolder);
+    let folder = tempfile::tempdir().unwrap();
+    let files = fixtures();
     let beside = |file: &Path| folder.path().join(file.file_name().unwrap());
     for file in &files {
         std::fs::copy(file, beside(file)).unwrap();
     }
     let load = |file: &Path| options.from_file::<serde_hdf5::Value>(file);
-    for (file, compression) in files.iter().flat_map(|file| [(file, Compression::None), (file, Compression::Gzip(1))]) {
+    for (file, compression) in files
+        .iter()
+        .flat_map(|file| [(file, Compression::None), (file, Compression::Gzip(1))])
+    {
         let copy = folder.path().join("copy");
         let repacked = options.clone().compression(compression).repack(file, &copy);
         if cfg!(feature = "static") && file.ends_with("test_szip.h5") {
-            assert!(repacked.unwrap_err().to_string().contains("missing filter `szip`"));
+            assert!(
+                repacked
+                    .unwrap_err()
+                    .to_string()
+                    .contains("missing filter `szip`")
+            );
             continue;
         }
         repacked.unwrap();
-        let [before, after] = [&beside(file), &copy].map(|file| load(file).map_err(|error| error.path().to_owned()));
+        let [before, after] =
+            [&beside(file), &copy].map(|file| load(file).map_err(|error| error.path().to_owned()));
         // A reference to a region loads as its bytes, which hold an address.
-        let has_regions = ["attr_datatypes.hdf5", "references.hdf5"].iter().any(|name| file.ends_with(name));
+        let has_regions = ["attr_datatypes.hdf5", "references.hdf5"]
+            .iter()
+            .any(|name| file.ends_with(name));
         // The text is for NaN.
         let is_alike = before == after || format!("{before:?}") == format!("{after:?}");
-        assert!(is_alike || has_regions && after.is_ok(), "{}", file.display());
+        assert!(
+            is_alike || has_regions && after.is_ok(),
+            "{}",
+            file.display()
+        );
     }
+}
+
+#[test]
+fn a_file_in_the_latest_format_is_copied() {
+    let file = Scratch::new();
+    // The system's libhdf5 may be too old to read what h5py's calls the latest.
+    let version = if cfg!(feature = "static") {
+        "latest"
+    } else {
+        "v110"
+    };
+    let script = format!(
+        r#"
+        with h5py.File(path, "w", libver="{version}") as f:
+            f.create_dataset("x", data=np.arange(100.0), chunks=(10,), maxshape=(None,), compression="gzip")
+            f["pairs"] = np.zeros(3, [("a", "i4"), ("b", "f8", (2,))])
+        "#,
+    );
+    python::run(&file.path, &script);
+    assert_copies_equal(&file);
+}
+
+#[test]
+fn a_fill_value_that_is_a_stale_reference_becomes_null() {
+    let file = Scratch::written(
+        r#"
+        import ctypes, glob, os
+        f["target"] = 1
+        stale = ctypes.c_uint64(h5py.h5o.get_info(f["target"].id).addr + 7)
+        (library,) = glob.glob(os.path.dirname(h5py.__file__) + ".libs/libhdf5-*")
+        dcpl = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        ids = map(ctypes.c_int64, [dcpl.id, h5py.h5t.STD_REF_OBJ.id])
+        assert ctypes.CDLL(library).H5Pset_fill_value(*ids, ctypes.byref(stale)) == 0
+        h5py.h5d.create(f.id, b"references", h5py.h5t.STD_REF_OBJ, h5py.h5s.create_simple((1,)), dcpl)
+        f["references"][0] = f["target"].ref
+        "#,
+    );
+    repack(&file, &file).unwrap();
+    file.check(r#"assert f[f["references"][0]].name == "/target""#);
+}
+
+/// Repacks in place with the filters of hdf5plugin, in a process that has their folder from the start.
+#[test]
+fn every_filter_is_copied_as_the_same_data_or_refused() {
+    const TEST: &str = "repack::every_filter_is_copied_as_the_same_data_or_refused";
+    if let Some(path) = child_path() {
+        let options = Options::new().sync(false).filter_plugins(true);
+        return options.repack(&path, &path).unwrap();
+    }
+    const DATA: &str =
+        "import hdf5plugin\na = np.arange(100 * 200, dtype='i4').reshape(100, 200)\n";
+    let file = Scratch::written(&format!(
+        r#"{DATA}
+for name in ["Bitshuffle", "Blosc", "LZ4", "BZip2", "Zstd"]:
+    f.create_dataset(name, data=a, chunks=(50, 200), **getattr(hdf5plugin, name)())
+f.create_dataset("scaleoffset", data=a, chunks=(50, 200), scaleoffset=0)
+f.create_dataset("lzf", data=a, chunks=(50, 200), compression="lzf", shuffle=True)
+"#
+    ));
+    let check = format!("{DATA}assert len(f) == 7 and all((f[name][:] == a).all() for name in f)");
+
+    // Without the plugins, the copy is either made of the same chunks or not made.
+    let before = std::fs::read(&file).unwrap();
+    if repack(&file, &file).is_err() {
+        assert!(std::fs::read(&file).unwrap() == before);
+    }
+    file.check(&check);
+
+    let plugins = file.check("import hdf5plugin; print(hdf5plugin.PLUGIN_PATH)");
+    let mut command = child_command(TEST, &file.path);
+    finish(
+        command
+            .env("HDF5_PLUGIN_PATH", plugins.trim())
+            .spawn()
+            .unwrap(),
+    );
+    file.check(&check);
 }

@@ -1,10 +1,12 @@
 //! Saving never loses the old file: kills, full disks, races, panics and leaks.
 
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
+use std::cell::Cell;
+#[cfg(unix)]
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
+use serde::ser::SerializeSeq;
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Archive, Compression, ErrorKind, Options, Shared, hdf5};
 
@@ -15,10 +17,17 @@ use crate::python::Scratch;
 const CHILD: &str = "SERDE_HDF5_TEST_CHILD";
 
 /// Runs one test of this program again in a process of its own, where [`child_path`] is `path`.
-pub fn spawn(test: &str, path: &Path) -> Child {
+pub fn child_command(test: &str, path: &Path) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args([test, "--exact", "--nocapture", "--test-threads=1"]).env(CHILD, path).env("RUST_BACKTRACE", "0");
-    command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    command.args([test, "--exact", "--include-ignored"]);
+    command.args(["--nocapture", "--test-threads=1"]);
+    command.env(CHILD, path).env("RUST_BACKTRACE", "0");
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+pub fn spawn(test: &str, path: &Path) -> Child {
+    child_command(test, path).spawn().unwrap()
 }
 
 pub fn child_path() -> Option<PathBuf> {
@@ -29,7 +38,8 @@ pub fn child_path() -> Option<PathBuf> {
 #[track_caller]
 pub fn finish(child: Child) {
     let output = child.wait_with_output().unwrap();
-    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(
         output.status.success() && stdout.contains("1 passed") && stderr.is_empty(),
         "{}\n{stdout}\n{stderr}",
@@ -37,15 +47,30 @@ pub fn finish(child: Child) {
     );
 }
 
-/// A field of `/proc/self/status`, in KiB.
-pub fn memory(field: &str) -> usize {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    status
-        .lines()
-        .find_map(|line| line.strip_prefix(field)?.trim_matches([':', ' ', '\t', 'k', 'B']).parse().ok())
-        .unwrap()
+#[cfg(unix)]
+pub fn was_killed(status: ExitStatus) -> bool {
+    std::os::unix::process::ExitStatusExt::signal(&status) == Some(libc::SIGKILL)
 }
 
+/// `Child::kill` gives this status. A test that fails has another.
+#[cfg(windows)]
+pub fn was_killed(status: ExitStatus) -> bool {
+    status.code() == Some(1)
+}
+
+/// A field of `/proc/self/status`, in KiB.
+#[cfg(target_os = "linux")]
+pub fn memory(field: &str) -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse().unwrap()
+}
+
+fn file_count(folder: impl AsRef<Path>) -> usize {
+    std::fs::read_dir(folder).unwrap().count()
+}
+
+/// How many files, groups, datasets and attributes libhdf5 has open.
 fn open_identifiers() -> isize {
     // SAFETY: the call takes no pointers.
     hdf5::sync::sync(|| unsafe {
@@ -66,9 +91,15 @@ struct Checkpoint {
 
 fn checkpoint(number: u32) -> Checkpoint {
     let mut rng = fastrand::Rng::with_seed(number.into());
-    Checkpoint { number, model: model(), weights: (0..20_000).map(|_| rng.u32(..)).collect(), log: rows(300) }
+    Checkpoint {
+        number,
+        model: model(),
+        weights: (0..20_000).map(|_| rng.u32(..)).collect(),
+        log: rows(300),
+    }
 }
 
+/// Checks that the file is one whole checkpoint, and returns its number.
 #[track_caller]
 fn whole(path: &Path) -> u32 {
     let loaded: Checkpoint = serde_hdf5::from_file(path).unwrap();
@@ -77,49 +108,67 @@ fn whole(path: &Path) -> u32 {
 }
 
 fn options(number: u32) -> Options {
-    Options::new().sync(false).compression(if number.is_multiple_of(2) {
+    let compression = if number.is_multiple_of(2) {
         Compression::None
     } else {
         Compression::Gzip(1)
-    })
+    };
+    Options::new().sync(false).compression(compression)
 }
 
 #[test]
 fn a_killed_writer_leaves_a_whole_file() {
     if let Some(path) = child_path() {
         let values = [1, 2, 3].map(checkpoint);
+        // This tells the parent that the saves begin.
         eprintln!();
-        loop {
-            values
-                .iter()
-                .for_each(|value| options(value.number).seal(value.number == 3).to_file(&path, value).unwrap());
+        for value in values.iter().cycle() {
+            let options = options(value.number).seal(value.number == 3);
+            options.to_file(&path, value).unwrap();
         }
     }
-    let (file, mut rng, mut seen) =
-        (Scratch::saved(&checkpoint(0)), fastrand::Rng::with_seed(9), std::collections::HashSet::new());
+    let start = std::time::Instant::now();
+    let file = Scratch::saved(&checkpoint(0));
+    // The kills are spread over several saves, however fast the machine is.
+    let latest_kill = start.elapsed().as_micros().max(10_000) as u64 * 4;
+    let mut rng = fastrand::Rng::with_seed(9);
+    let mut seen = std::collections::HashSet::new();
     for _ in 0..200 {
         let mut writer = spawn("safety::a_killed_writer_leaves_a_whole_file", &file.path);
         std::io::Read::read_exact(writer.stderr.as_mut().unwrap(), &mut [0]).unwrap();
-        std::thread::sleep(std::time::Duration::from_micros(rng.u64(..40_000)));
+        std::thread::sleep(std::time::Duration::from_micros(rng.u64(..latest_kill)));
         writer.kill().unwrap();
-        assert_eq!(writer.wait().unwrap().signal(), Some(libc::SIGKILL));
+        assert!(was_killed(writer.wait().unwrap()));
         seen.insert(whole(&file.path));
     }
-    let interrupted = std::fs::read_dir(&file.folder).unwrap().count() - 1;
-    assert!(seen.len() > 1 && interrupted > 20, "the kills must fall inside saves: {seen:?}, {interrupted}");
+    let interrupted = file_count(&file.folder) - 1;
+    assert!(
+        seen.len() > 1 && interrupted > 20,
+        "the kills must fall inside saves: {seen:?}, {interrupted}"
+    );
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_full_disk_is_an_error_and_leaves_nothing_behind() {
     let Some(path) = child_path() else {
         let file = Scratch::saved(&checkpoint(0));
-        return finish(spawn("safety::a_full_disk_is_an_error_and_leaves_nothing_behind", &file.path));
+        return finish(spawn(
+            "safety::a_full_disk_is_an_error_and_leaves_nothing_behind",
+            &file.path,
+        ));
     };
     // SAFETY: the calls change only this process, which exists for this test.
     let limit = |bytes| unsafe {
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
         assert_eq!(
-            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY }),
+            libc::setrlimit(
+                libc::RLIMIT_FSIZE,
+                &libc::rlimit {
+                    rlim_cur: bytes,
+                    rlim_max: libc::RLIM_INFINITY
+                }
+            ),
             0
         );
     };
@@ -127,13 +176,13 @@ fn a_full_disk_is_an_error_and_leaves_nothing_behind() {
         let size = options(number).to_vec(&checkpoint(number)).unwrap().len() as u64;
         for bytes in (0..size).step_by(701).chain([1, 47, 49, size - 1]) {
             limit(bytes);
-            let error = options(number).to_file(&path, &checkpoint(number)).unwrap_err();
+            let error = options(number)
+                .to_file(&path, &checkpoint(number))
+                .unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Io, "{error}");
-            assert_eq!(
-                (whole(&path), std::fs::read_dir(path.parent().unwrap()).unwrap().count(), open_identifiers()),
-                (0, 1, 0),
-                "{bytes}: {error}"
-            );
+            assert_eq!(whole(&path), 0, "{bytes}: {error}");
+            assert_eq!(file_count(path.parent().unwrap()), 1, "{bytes}: {error}");
+            assert_eq!(open_identifiers(), 0, "{bytes}: {error}");
         }
     }
     // An edit in place that finds the disk full keeps the old value.
@@ -151,7 +200,10 @@ fn a_full_disk_is_an_error_and_leaves_nothing_behind() {
 fn racing_writers_and_readers_always_see_one_whole_file() {
     let race = |path: &Path, number| {
         for _ in 0..25 {
-            options(number).seal(number % 3 == 0).to_file(path, &checkpoint(number)).unwrap();
+            options(number)
+                .seal(number % 3 == 0)
+                .to_file(path, &checkpoint(number))
+                .unwrap();
             whole(path);
         }
     };
@@ -160,52 +212,67 @@ fn racing_writers_and_readers_always_see_one_whole_file() {
     }
     let file = Scratch::saved(&checkpoint(0));
     let early = Archive::open(&file).unwrap();
-    let children = [(); 3].map(|()| spawn("safety::racing_writers_and_readers_always_see_one_whole_file", &file.path));
+    let children = [(); 3].map(|()| {
+        spawn(
+            "safety::racing_writers_and_readers_always_see_one_whole_file",
+            &file.path,
+        )
+    });
+    let path = &file.path;
     std::thread::scope(|scope| {
-        (1..4).for_each(|number| {
-            drop(scope.spawn({
-                let path = &file.path;
-                move || race(path, number)
-            }))
-        })
+        for number in 1..4 {
+            scope.spawn(move || race(path, number));
+        }
     });
     children.into_iter().for_each(finish);
-    assert!(
-        early.get::<Checkpoint>("").unwrap() == checkpoint(0) && std::fs::read_dir(&file.folder).unwrap().count() == 1
-    );
+    assert!(early.get::<Checkpoint>("").unwrap() == checkpoint(0));
+    drop(early);
+    assert_eq!(file_count(&file.folder), 1);
 }
 
 #[test]
+#[cfg(unix)]
 fn replacing_keeps_permissions_and_writes_through_links() {
     let file = Scratch::saved(&1);
     let link = file.folder.path().join("latest.h5");
     std::os::unix::fs::symlink("model.h5", &link).unwrap();
     std::fs::set_permissions(&file, std::fs::Permissions::from_mode(0o640)).unwrap();
     serde_hdf5::to_file(&link, &2).unwrap();
-    assert!(
-        link.is_symlink()
-            && file.load::<i32>() == 2
-            && file.path.metadata().unwrap().permissions().mode() & 0o777 == 0o640
-    );
+    assert!(link.is_symlink());
+    assert_eq!(file.load::<i32>(), 2);
+    assert_eq!(file.path.metadata().unwrap().mode() & 0o777, 0o640);
+
     std::fs::remove_file(&file).unwrap();
     serde_hdf5::to_file(&link, &3).unwrap();
     assert!(link.is_symlink() && file.load::<i32>() == 3);
-    assert_eq!(serde_hdf5::to_file(file.folder.path(), &4).unwrap_err().kind(), ErrorKind::Io);
+    assert_eq!(
+        serde_hdf5::to_file(file.folder.path(), &4)
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Io
+    );
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn storage_without_locks_is_read() {
     if let Some(path) = child_path() {
         return assert_eq!(whole(&path), 0);
     }
     let file = Scratch::saved(&checkpoint(0));
-    let (source, library) = (file.folder.path().join("no_locks.c"), file.folder.path().join("no_locks.so"));
-    std::fs::write(&source, "#include <errno.h>\nint flock(int file, int operation) { errno = ENOLCK; return -1; }")
-        .unwrap();
-    assert!(Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]).status().unwrap().success());
-    let mut reader = Command::new(std::env::current_exe().unwrap());
-    reader.args(["safety::storage_without_locks_is_read", "--exact"]).env(CHILD, &file.path).env("LD_PRELOAD", library);
-    finish(reader.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
+    let source = file.beside("no_locks.c");
+    let library = file.beside("no_locks.so");
+    let failing_flock =
+        "#include <errno.h>\nint flock(int file, int operation) { errno = ENOLCK; return -1; }";
+    std::fs::write(&source, failing_flock).unwrap();
+    let mut compiler = Command::new("cc");
+    compiler
+        .args(["-shared", "-fPIC", "-o"])
+        .args([&library, &source]);
+    assert!(compiler.status().unwrap().success());
+
+    let mut reader = child_command("safety::storage_without_locks_is_read", &file.path);
+    finish(reader.env("LD_PRELOAD", library).spawn().unwrap());
 }
 
 /// Fails or panics when it is saved, and when it is loaded.
@@ -213,7 +280,11 @@ fn storage_without_locks_is_read() {
 struct Trouble(usize);
 
 impl Trouble {
-    fn strike<T, E>(self, error: fn(&'static str) -> E, otherwise: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    fn strike<T, E>(
+        self,
+        error: fn(&'static str) -> E,
+        otherwise: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
         match self.0 % 20 {
             0 => Err(error("trouble")),
             10 => std::panic::resume_unwind(Box::new(())),
@@ -236,35 +307,163 @@ impl<'de> Deserialize<'de> for Trouble {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+#[ignore = "takes half a minute; .ci/run runs it"]
 fn ten_thousand_saves_and_loads_leak_nothing() {
     let Some(path) = child_path() else {
         let file = Scratch::new();
-        return finish(spawn("safety::ten_thousand_saves_and_loads_leak_nothing", &file.path));
+        return finish(spawn(
+            "safety::ten_thousand_saves_and_loads_leak_nothing",
+            &file.path,
+        ));
     };
-    type Saved = (Vec<u8>, Shared<String>, Vec<Option<crate::columns::Side>>, Trouble);
-    let (mut early, mut failures) = ((0, 0), 0);
-    let descriptors = || std::fs::read_dir("/proc/self/fd").unwrap().count();
+    type Saved = (
+        Vec<u8>,
+        Shared<String>,
+        Vec<Option<crate::columns::Side>>,
+        Trouble,
+    );
+    let mut early_memory = 0;
+    let mut early_descriptors = 0;
+    let mut failures = 0;
     for round in 1..=10_000 {
-        let value: Saved =
-            (vec![1; 70_000], Shared::new("text".into()), vec![None, Some(crate::columns::Side::Left)], Trouble(round));
+        let value: Saved = (
+            vec![1; 70_000],
+            Shared::new("text".into()),
+            vec![None, Some(crate::columns::Side::Left)],
+            Trouble(round),
+        );
         let options = Options::new().sync(false);
         let both = || {
             if round % 3 == 0 {
                 options.from_slice::<Saved>(&options.to_vec(&value)?)
             } else {
-                options.to_file(&path, &value).and_then(|()| options.from_file(&path))
+                options
+                    .to_file(&path, &value)
+                    .and_then(|()| options.from_file(&path))
             }
         };
-        failures += usize::from(
-            !std::panic::catch_unwind(std::panic::AssertUnwindSafe(both)).is_ok_and(|result| result.is_ok()),
-        );
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(both));
+        if !matches!(outcome, Ok(Ok(_))) {
+            failures += 1;
+        }
         if round == 1000 {
-            early = (memory("VmRSS"), descriptors());
+            early_memory = memory("RssAnon");
+            early_descriptors = file_count("/proc/self/fd");
         }
     }
-    assert_eq!(
-        (failures, open_identifiers(), descriptors(), std::fs::read_dir(path.parent().unwrap()).unwrap().count()),
-        (2000, 0, early.1, 1)
+    assert_eq!(failures, 2000);
+    assert_eq!(open_identifiers(), 0);
+    assert_eq!(file_count("/proc/self/fd"), early_descriptors);
+    assert_eq!(file_count(path.parent().unwrap()), 1);
+    let late_memory = memory("RssAnon");
+    assert!(
+        late_memory < early_memory + 1024,
+        "from {early_memory} KiB to {late_memory}"
     );
-    assert!(memory("VmRSS") < early.0 + 1024, "from {} KiB to {}", early.0, memory("VmRSS"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn replacing_keeps_an_access_control_list() {
+    // The list lets one other user write. The mask, which `stat` shows as the group's rights, must
+    // allow that, though the group itself may only read.
+    const ACL: &str = r#"
+import os, struct
+entries = [(0x01, 6, -1), (0x02, 6, 12345), (0x04, 4, -1), (0x10, 6, -1), (0x20, 0, -1)]
+acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+"#;
+    let file = Scratch::saved(&1);
+    file.check(&format!(
+        "{ACL}os.setxattr(path, 'system.posix_acl_access', acl)"
+    ));
+    let check = || {
+        file.check(&format!(
+            "{ACL}assert os.getxattr(path, 'system.posix_acl_access') == acl"
+        ))
+    };
+
+    serde_hdf5::to_file(&file, &2).unwrap();
+    check();
+    serde_hdf5::repack(&file, &file).unwrap();
+    check();
+    Archive::edit_copy(&file).unwrap().close().unwrap();
+    check();
+}
+
+/// Announces 2⁴⁰ numbers and gives few. It then notes how much of the disk a folder takes.
+struct Boaster<'a> {
+    given: usize,
+    folder: &'a Path,
+    occupied_bytes: Cell<u64>,
+}
+
+#[cfg(target_os = "linux")]
+impl Serialize for Boaster<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut sequence = serializer.serialize_seq(Some(1 << 40))?;
+        for _ in 0..self.given {
+            sequence.serialize_element(&0.5f32)?;
+        }
+        let files = std::fs::read_dir(self.folder).unwrap();
+        let blocks: u64 = files
+            .map(|file| file.unwrap().metadata().unwrap().blocks())
+            .sum();
+        self.occupied_bytes.set(blocks * 512);
+        sequence.end()
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_announced_length_claims_little_of_the_disk() {
+    for given in [5, 100_000] {
+        let file = Scratch::new();
+        let boaster = Boaster {
+            given,
+            folder: file.folder.path(),
+            occupied_bytes: Cell::new(0),
+        };
+        Options::new().sync(false).to_file(&file, &boaster).unwrap();
+
+        let occupied = boaster.occupied_bytes.get();
+        assert!(occupied < 100 << 20, "{occupied} bytes");
+        assert_eq!(file.load::<Vec<f32>>().len(), given);
+        assert!(file.size() < 1 << 20, "{} bytes", file.size());
+    }
+}
+
+#[test]
+fn a_leaked_serializer_or_deserializer_does_not_harm_later_calls() {
+    /// Leaks the deserializer, and with it the open file.
+    struct Leaker;
+    impl<'de> Deserialize<'de> for Leaker {
+        fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            std::mem::forget(deserializer);
+            Ok(Self)
+        }
+    }
+    /// Leaks the serializer of a sequence that has gone to the file.
+    struct Abandoner;
+    impl Serialize for Abandoner {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            let mut sequence = serializer.serialize_seq(Some(1 << 20))?;
+            for _ in 0..100_000 {
+                sequence.serialize_element(&0.5f32)?;
+            }
+            std::mem::forget(sequence);
+            Err(serde::ser::Error::custom("abandoned"))
+        }
+    }
+
+    let bytes = serde_hdf5::to_vec(&model()).unwrap();
+    let _ = serde_hdf5::from_slice::<Leaker>(&bytes);
+    drop(bytes);
+    assert_eq!(
+        serde_hdf5::to_vec(&Abandoner).unwrap_err().message(),
+        "abandoned"
+    );
+
+    let bytes = serde_hdf5::to_vec(&model()).unwrap();
+    assert_eq!(serde_hdf5::from_slice::<Model>(&bytes).unwrap(), model());
 }

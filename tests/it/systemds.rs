@@ -13,7 +13,8 @@ use crate::python::Scratch;
 
 /// Loads a file of SystemDS, and checks that we write the same bytes but for the time.
 fn rewritten(path: &Path, name: &str) -> Matrix<f64> {
-    let (scratch, matrix) = (Scratch::new(), Archive::open(path).unwrap().get(name).unwrap());
+    let scratch = Scratch::new();
+    let matrix = Archive::open(path).unwrap().get(name).unwrap();
     systemds::write(&scratch, name, &matrix).unwrap();
     let mut expected = fs::read(path).unwrap();
     expected[956..960].fill(0);
@@ -25,16 +26,23 @@ fn rewritten(path: &Path, name: &str) -> Matrix<f64> {
 fn written_bytes_are_systemds_own() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/systemds/dense_4x3.h5");
     assert_eq!(rewritten(&path, "X").row(2), [7.0, -8.25, 9.0]);
-    assert_eq!(serde_hdf5::from_file::<BTreeMap<String, Matrix<f64>>>(&path).unwrap()["X"].rows(), 4);
+    assert_eq!(
+        serde_hdf5::from_file::<BTreeMap<String, Matrix<f64>>>(&path).unwrap()["X"].rows(),
+        4
+    );
 }
 
 #[test]
 fn h5py_reads_streamed_and_empty_matrices() {
     let scratch = Scratch::new();
     let mut writer = systemds::Writer::create(&scratch, &"n".repeat(63), 2, 2).unwrap();
-    [&[1.0][..], &[2.0, 3.0, 4.0]].into_iter().for_each(|values| writer.write(values).unwrap());
+    writer.write(&[1.0]).unwrap();
+    writer.write(&[2.0, 3.0, 4.0]).unwrap();
     writer.finish().unwrap();
-    assert_eq!(scratch.check("print(f['n' * 63][:].tolist())").trim(), "[[1.0, 2.0], [3.0, 4.0]]");
+    assert_eq!(
+        scratch.check("print(f['n' * 63][:].tolist())").trim(),
+        "[[1.0, 2.0], [3.0, 4.0]]"
+    );
     systemds::write(&scratch, "X", &Matrix::new(0, 3, vec![]).unwrap()).unwrap();
     assert_eq!(scratch.check("print(f['X'][:].shape)").trim(), "(0, 3)");
 }
@@ -47,9 +55,35 @@ fn bad_names_sizes_and_counts_leave_no_file() {
         assert_eq!(create(name, 1).unwrap_err().kind(), ErrorKind::Invalid);
     }
     assert_eq!(create("X", 1 << 31).unwrap_err().kind(), ErrorKind::Range);
-    assert_eq!(create("X", 1).unwrap().write(&[1.0, 2.0]).unwrap_err().kind(), ErrorKind::Invalid);
-    assert_eq!(create("X", 1).unwrap().finish().unwrap_err().kind(), ErrorKind::Invalid);
+    let too_many = create("X", 1).unwrap().write(&[1.0, 2.0]);
+    assert_eq!(too_many.unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!(
+        create("X", 1).unwrap().finish().unwrap_err().kind(),
+        ErrorKind::Invalid
+    );
     assert_eq!(fs::read_dir(&scratch.folder).unwrap().count(), 0);
+}
+
+/// A number of the fixtures' JSON, which has those that are not finite as strings.
+fn number(value: &Value) -> f64 {
+    match value.as_str() {
+        Some(text) => text.parse().unwrap(),
+        None => value.as_f64().unwrap(),
+    }
+}
+
+/// The JSON lists all values of a dense matrix, and of a sparse one those that are not zero.
+fn expected_values(expected: &Value, rows: usize, cols: usize) -> Vec<f64> {
+    if let Some(values) = expected["values"].as_array() {
+        return values.iter().map(number).collect();
+    }
+    let mut values = vec![0.0; rows * cols];
+    for entry in expected["nonzeros_row_col_value"].as_array().unwrap() {
+        let row = number(&entry[0]) as usize;
+        let col = number(&entry[1]) as usize;
+        values[row * cols + col] = number(&entry[2]);
+    }
+    values
 }
 
 #[test]
@@ -57,18 +91,15 @@ fn bad_names_sizes_and_counts_leave_no_file() {
 fn shared_fixtures_give_their_values_and_are_written_alike() {
     for (path, expected) in fixtures::shared("systemds", "h5", 7) {
         let matrix = rewritten(&path, expected["dataset"].as_str().unwrap());
-        assert_eq!(serde_json::json!([matrix.rows(), matrix.cols()]), expected["shape"]);
-        let number = |value: &Value| value.as_f64().unwrap_or_else(|| value.as_str().unwrap().parse().unwrap());
-        let values = match expected["values"].as_array() {
-            Some(values) => values.iter().map(number).collect(),
-            None => {
-                let mut values = vec![0.0; matrix.as_slice().len()];
-                for entry in expected["nonzeros_row_col_value"].as_array().unwrap() {
-                    values[number(&entry[0]) as usize * matrix.cols() + number(&entry[1]) as usize] = number(&entry[2]);
-                }
-                values
-            }
-        };
-        assert_eq!(format!("{:?}", matrix.as_slice()), format!("{values:?}"), "{path:?}");
+        assert_eq!(
+            serde_json::json!([matrix.rows(), matrix.cols()]),
+            expected["shape"]
+        );
+        let values = expected_values(&expected, matrix.rows(), matrix.cols());
+        assert_eq!(
+            format!("{:?}", matrix.as_slice()),
+            format!("{values:?}"),
+            "{path:?}"
+        );
     }
 }

@@ -12,14 +12,19 @@ use crate::{Command, Status};
 #[command(
     after_help = "Example:\n  serde-hdf5 completions bash > ~/.local/share/bash-completion/completions/serde-hdf5"
 )]
-pub struct Arguments {
+pub struct CompletionsArguments {
     shell: clap_complete::Shell,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Status> {
+pub fn run(arguments: &CompletionsArguments) -> Result<Status> {
     // `generate` panics if it cannot write, as on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(arguments.shell, &mut Command::command(), "serde-hdf5", &mut script);
+    clap_complete::generate(
+        arguments.shell,
+        &mut Command::command(),
+        "serde-hdf5",
+        &mut script,
+    );
     std::io::stdout().write_all(&script)?;
     Ok(Status::Good)
 }

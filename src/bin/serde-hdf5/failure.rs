@@ -4,67 +4,87 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::terminal::{Escaped, REMOVED};
+use serde_hdf5::Error;
+
+use crate::terminal::{REMOVED, TerminalSafe};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
-/// The library's advice, and the same for this program.
-const REMEDIES: [(&str, &str); 8] = [
-    ("`Options::max_bytes`", "`--max-bytes`"),
-    ("`Options::max_objects`", "`--max-objects`"),
-    ("`Options::max_depth`", "`--max-depth`"),
-    ("`Options::external_files`", "`--external-files`"),
-    ("`ExternalFiles::Anywhere`", "`--external-files anywhere`"),
-    ("`Options::filter_plugins`", "`--filter-plugins`"),
-    ("`Options::seal(false)`", "`--ignore-seal`"),
-    ("`Options::unwritten_as_zeros`", "`--unwritten-as-zeros`"),
-];
-
 pub enum Failure {
-    Library(serde_hdf5::Error),
+    Library(Error),
     /// The output could not be written.
     Output(io::Error),
     Other(String),
 }
 
 impl Failure {
+    /// A failure that concerns a whole file.
     pub fn in_file(file: &Path, cause: impl Display) -> Self {
         Self::Other(format!("{}: {cause}", file.display()))
     }
 
+    /// A failure that concerns the value at `path` in a file.
     pub fn at(file: &Path, path: &str, cause: impl Display) -> Self {
         Self::in_file(file, format_args!("{path}: {cause}"))
     }
 
+    /// Prints it to standard error.
     pub fn report(&self) {
-        // There is nowhere to say that this failed.
+        // If even this fails, there is nowhere left to say so.
         let _ = writeln!(anstream::stderr(), "{REMOVED}serde-hdf5:{REMOVED:#} {self}");
     }
 }
 
-/// What an error says after its file and its path.
-pub fn cause(error: &serde_hdf5::Error) -> String {
-    let (text, file) = (error.to_string(), error.file().unwrap_or(Path::new("")).to_string_lossy());
-    let after = |text: &str, part: &str| text.strip_prefix(&format!("{}: ", Escaped(part))).unwrap_or(text).to_owned();
-    with_flags(after(&after(&text, &file), error.path()))
+/// The flag of this program that stands for a setting of the library.
+fn flag_for(setting: &str) -> Option<&'static str> {
+    let flag = match setting {
+        "Options::max_bytes" => "--max-bytes",
+        "Options::max_objects" => "--max-objects",
+        "Options::max_depth" => "--max-depth",
+        "Options::external_files" => "--external-files",
+        "ExternalFiles::Anywhere" => "--external-files anywhere",
+        "Options::filter_plugins" => "--filter-plugins",
+        "Options::library_filters" => "--no-library-filters",
+        "Options::seal(false)" => "--ignore-seal",
+        "Options::unwritten_as_zeros" => "--unwritten-as-zeros",
+        _ => return None,
+    };
+    Some(flag)
 }
 
-fn with_flags(text: String) -> String {
-    REMEDIES.iter().fold(text, |text, (option, flag)| text.replace(option, flag))
+/// An error's message for a terminal. Where it recommends a setting, it names our flag instead.
+pub fn cause(error: &Error) -> String {
+    let mut message = TerminalSafe(error.message()).to_string();
+    // The advice comes last. An earlier match could be a name from the file.
+    if let Some(setting) = error.remedy()
+        && let Some(flag) = flag_for(setting)
+        && let Some(start) = message.rfind(setting)
+    {
+        message.replace_range(start..start + setting.len(), flag);
+    }
+    message
 }
 
 impl Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Library(error) => Escaped(&with_flags(error.to_string())).fmt(f),
+            Self::Library(error) => {
+                if let Some(file) = error.file() {
+                    write!(f, "{}: ", TerminalSafe(&file.to_string_lossy()))?;
+                }
+                if error.path() != "/" {
+                    write!(f, "{}: ", TerminalSafe(error.path()))?;
+                }
+                f.write_str(&cause(error))
+            }
             Self::Output(cause) => write!(f, "the output cannot be written: {cause}"),
-            Self::Other(text) => Escaped(text).fmt(f),
+            Self::Other(text) => TerminalSafe(text).fmt(f),
         }
     }
 }
 
-impl From<serde_hdf5::Error> for Failure {
-    fn from(error: serde_hdf5::Error) -> Self {
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
         Self::Library(error)
     }
 }

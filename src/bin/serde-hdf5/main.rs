@@ -2,17 +2,24 @@
 
 mod completions;
 mod convert;
+mod damage;
+mod declared;
 mod diff;
 mod dump;
 mod failure;
+mod follow;
 mod json;
+mod location;
+mod preview;
 mod reading;
 mod scalar;
 mod slice;
+mod system;
 mod terminal;
 mod tree;
 mod verify;
 
+use std::io;
 use std::process::ExitCode;
 use std::sync::LazyLock;
 
@@ -21,9 +28,13 @@ use clap::Parser;
 use crate::failure::Failure;
 
 static VERSION: LazyLock<String> = LazyLock::new(|| {
+    let ours = env!("CARGO_PKG_VERSION");
     let (major, minor, patch) = serde_hdf5::hdf5::library_version();
-    format!("{} (libhdf5 {major}.{minor}.{patch})", env!("CARGO_PKG_VERSION"))
+    format!("{ours} (libhdf5 {major}.{minor}.{patch})")
 });
+
+/// The status that a shell reports for any tool whose reader has gone away: 128 and `SIGPIPE`.
+const CLOSED_PIPE: u8 = 141;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,20 +50,21 @@ Exit status: 0 if all is well, 1 if files differ or are damaged, 2 after an erro
 #[derive(Parser)]
 #[command(name = "serde-hdf5", version = VERSION.as_str(), after_help = EXAMPLES)]
 enum Command {
-    Tree(tree::Arguments),
-    Dump(dump::Arguments),
-    Diff(diff::Arguments),
-    Convert(convert::Arguments),
-    Verify(verify::Arguments),
-    Completions(completions::Arguments),
+    Tree(tree::TreeArguments),
+    Dump(dump::DumpArguments),
+    Diff(diff::DiffArguments),
+    Convert(convert::ConvertArguments),
+    Verify(verify::VerifyArguments),
+    Completions(completions::CompletionsArguments),
 }
 
 /// How a command ended, in the numbers of diff(1).
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Status {
     Good = 0,
-    /// The files differ, or one is damaged.
+    /// The files differ, or damage was seen. Scripts delete files on this status.
     Bad = 1,
+    /// The command could not do all of its job.
     Trouble = 2,
 }
 
@@ -65,13 +77,13 @@ fn main() -> ExitCode {
         Command::Verify(arguments) => verify::run(&arguments),
         Command::Completions(arguments) => completions::run(&arguments),
     };
-    ExitCode::from(match result {
+    let status = match result {
         Ok(status) => status as u8,
-        // What a shell reports for any tool whose reader has gone.
-        Err(Failure::Output(cause)) if cause.kind() == std::io::ErrorKind::BrokenPipe => 128 + libc::SIGPIPE as u8,
+        Err(Failure::Output(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => CLOSED_PIPE,
         Err(failure) => {
             failure.report();
             Status::Trouble as u8
         }
-    })
+    };
+    ExitCode::from(status)
 }

@@ -3,25 +3,26 @@
 use clap::ValueEnum;
 use serde_hdf5::{ExternalFiles, Options};
 
-/// The elements of an array that are held at once.
-pub const BLOCK: usize = 1 << 20;
-/// Well within the main thread's stack.
+/// How many elements of an array are held in memory at once.
+pub const BLOCK_LEN: usize = 1 << 20;
+/// The commands recurse once for each level, and this many fit easily in the main thread's stack.
 const MAX_DEPTH: i64 = 1024;
 
+/// The values of `--external-files`.
 #[derive(Clone, Copy, ValueEnum)]
-enum External {
+enum OtherFiles {
     Refuse,
     SameFolder,
     Anywhere,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Reading")]
-pub struct Reading {
+pub struct ReadingFlags {
     /// Which other files an external link or a virtual dataset may lead to
     #[arg(long, value_enum, value_name = "WHICH", default_value = "refuse")]
-    external_files: External,
-    /// The most bytes that one read may expand to [default: 64 MiB plus 256 times the file]
+    external_files: OtherFiles,
+    /// The most bytes that the data may expand to [default: 64 MiB, and more as the file grows]
     #[arg(long, value_name = "N")]
     max_bytes: Option<u64>,
     /// The most objects and attributes to open [default: 10,000 plus one for every 8 bytes]
@@ -33,6 +34,9 @@ pub struct Reading {
     /// Load missing filters from HDF5_PLUGIN_PATH
     #[arg(long)]
     filter_plugins: bool,
+    /// Refuse the filters that run inside libhdf5: szip, Blosc and plugins
+    #[arg(long)]
+    no_library_filters: bool,
     /// Do not check the seal of a sealed file
     #[arg(long)]
     ignore_seal: bool,
@@ -41,17 +45,19 @@ pub struct Reading {
     unwritten_as_zeros: bool,
 }
 
-impl Reading {
+impl ReadingFlags {
+    /// The library's settings for these flags.
     pub fn options(&self) -> Options {
         let external = match self.external_files {
-            External::Refuse => ExternalFiles::Refuse,
-            External::SameFolder => ExternalFiles::SameFolder,
-            External::Anywhere => ExternalFiles::Anywhere,
+            OtherFiles::Refuse => ExternalFiles::Refuse,
+            OtherFiles::SameFolder => ExternalFiles::SameFolder,
+            OtherFiles::Anywhere => ExternalFiles::Anywhere,
         };
         let mut options = Options::new()
             .external_files(external)
             .max_depth(self.max_depth)
             .filter_plugins(self.filter_plugins)
+            .library_filters(!self.no_library_filters)
             .unwritten_as_zeros(self.unwritten_as_zeros);
         if let Some(bytes) = self.max_bytes {
             options = options.max_bytes(bytes);
@@ -59,10 +65,9 @@ impl Reading {
         if let Some(objects) = self.max_objects {
             options = options.max_objects(objects);
         }
-        if self.ignore_seal { options.seal(false) } else { options }
-    }
-
-    pub fn refuses_other_files(&self) -> bool {
-        matches!(self.external_files, External::Refuse)
+        if self.ignore_seal {
+            options = options.seal(false);
+        }
+        options
     }
 }

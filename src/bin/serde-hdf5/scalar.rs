@@ -1,112 +1,132 @@
 //! The elements of an array of any type, one at a time.
 
+use std::fmt::{self, Display};
+
 use half::{bf16, f16};
-use serde_hdf5::{ElementType, Entry, Error, Tensor, Value};
+use serde_hdf5::{Element, ElementType, Result, Tensor};
 
-use crate::terminal::{Escaped, counted};
-
-/// The characters of a string that a summary shows.
-const PREVIEW: usize = 60;
-
+/// One element of an array.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scalar {
     Bool(bool),
-    /// Whether it is negative, and its magnitude.
-    Integer(bool, u128),
-    /// Kept apart from doubles, so that it prints in its own shortest form.
+    Integer {
+        is_negative: bool,
+        magnitude: u128,
+    },
+    /// It is kept apart from doubles, so that it prints in its own shortest form.
     Single(f32),
     Double(f64),
     Complex64(f32, f32),
     Complex128(f64, f64),
 }
 
+pub type ScalarIter = Box<dyn Iterator<Item = Scalar>>;
+
 impl Scalar {
-    /// Its real and imaginary parts, rounded if need be.
-    pub fn parts(self) -> (f64, f64) {
+    fn signed(number: impl Into<i128>) -> Self {
+        let number = number.into();
+        Self::Integer {
+            is_negative: number < 0,
+            magnitude: number.unsigned_abs(),
+        }
+    }
+
+    fn unsigned(number: impl Into<u128>) -> Self {
+        Self::Integer {
+            is_negative: false,
+            magnitude: number.into(),
+        }
+    }
+
+    fn single(number: impl Into<f32>) -> Self {
+        Self::Single(number.into())
+    }
+
+    /// Its real part. A large integer is rounded.
+    pub fn real(self) -> f64 {
         match self {
-            Self::Bool(truth) => (u8::from(truth).into(), 0.0),
-            Self::Integer(negative, size) => (if negative { -(size as f64) } else { size as f64 }, 0.0),
-            Self::Single(number) => (number.into(), 0.0),
-            Self::Double(number) => (number, 0.0),
-            Self::Complex64(real, imaginary) => (real.into(), imaginary.into()),
-            Self::Complex128(real, imaginary) => (real, imaginary),
+            Self::Bool(truth) => u8::from(truth).into(),
+            Self::Integer {
+                is_negative,
+                magnitude,
+            } => {
+                let rounded = magnitude as f64;
+                if is_negative { -rounded } else { rounded }
+            }
+            Self::Single(real) | Self::Complex64(real, _) => real.into(),
+            Self::Double(real) | Self::Complex128(real, _) => real,
+        }
+    }
+
+    /// Its imaginary part, if it is a complex number.
+    pub fn imaginary(self) -> Option<f64> {
+        match self {
+            Self::Complex64(_, imaginary) => Some(imaginary.into()),
+            Self::Complex128(_, imaginary) => Some(imaginary),
+            _ => None,
         }
     }
 }
 
-/// A tensor's elements in row-major order. A long double is rounded to a double.
-pub fn scalars(tensor: Tensor) -> Result<Box<dyn Iterator<Item = Scalar>>, Error> {
-    macro_rules! each {
-        ($ty:ty, $make:expr) => {
-            Box::new(tensor.into_vec::<$ty>()?.into_iter().map($make))
-        };
-    }
-    macro_rules! pairs {
-        ($ty:ty, $make:expr) => {{
-            let parts: Vec<[$ty; 2]> = bytemuck::pod_collect_to_vec(tensor.as_bytes());
-            Box::new(parts.into_iter().map(|[real, imaginary]| $make(real, imaginary)))
-        }};
-    }
-    fn signed(number: impl Into<i128>) -> Scalar {
-        let number = number.into();
-        Scalar::Integer(number < 0, number.unsigned_abs())
-    }
-    fn unsigned(number: impl Into<u128>) -> Scalar {
-        Scalar::Integer(false, number.into())
-    }
-    Ok(match tensor.element_type() {
-        ElementType::Bool => each!(bool, Scalar::Bool),
-        ElementType::I8 => each!(i8, signed),
-        ElementType::I16 => each!(i16, signed),
-        ElementType::I32 => each!(i32, signed),
-        ElementType::I64 => each!(i64, signed),
-        ElementType::I128 => each!(i128, signed),
-        ElementType::U8 => each!(u8, unsigned),
-        ElementType::U16 => each!(u16, unsigned),
-        ElementType::U32 => each!(u32, unsigned),
-        ElementType::U64 => each!(u64, unsigned),
-        ElementType::U128 => each!(u128, unsigned),
-        ElementType::F16 => each!(f16, |number| Scalar::Single(number.into())),
-        ElementType::Bf16 => each!(bf16, |number| Scalar::Single(number.into())),
-        ElementType::F32 => each!(f32, Scalar::Single),
-        ElementType::Complex64 => pairs!(f32, Scalar::Complex64),
-        ElementType::Complex128 => pairs!(f64, Scalar::Complex128),
-        _ => each!(f64, Scalar::Double),
-    })
+/// Whether a type is a float that has more digits and a wider range than `f64`.
+pub fn is_long_double(element_type: ElementType) -> bool {
+    matches!(element_type, ElementType::F80 | ElementType::F128)
 }
 
-impl std::fmt::Display for Scalar {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+/// A tensor's elements in row-major order. A long double is rounded to a double.
+pub fn scalars(tensor: Tensor) -> Result<ScalarIter> {
+    match tensor.element_type() {
+        ElementType::Bool => reals::<bool>(tensor, Scalar::Bool),
+        ElementType::I8 => reals::<i8>(tensor, Scalar::signed),
+        ElementType::I16 => reals::<i16>(tensor, Scalar::signed),
+        ElementType::I32 => reals::<i32>(tensor, Scalar::signed),
+        ElementType::I64 => reals::<i64>(tensor, Scalar::signed),
+        ElementType::I128 => reals::<i128>(tensor, Scalar::signed),
+        ElementType::U8 => reals::<u8>(tensor, Scalar::unsigned),
+        ElementType::U16 => reals::<u16>(tensor, Scalar::unsigned),
+        ElementType::U32 => reals::<u32>(tensor, Scalar::unsigned),
+        ElementType::U64 => reals::<u64>(tensor, Scalar::unsigned),
+        ElementType::U128 => reals::<u128>(tensor, Scalar::unsigned),
+        ElementType::F16 => reals::<f16>(tensor, Scalar::single),
+        ElementType::Bf16 => reals::<bf16>(tensor, Scalar::single),
+        ElementType::F32
+        | ElementType::F8E4M3
+        | ElementType::F8E5M2
+        | ElementType::F8E4M3Fnuz
+        | ElementType::F8E5M2Fnuz
+        | ElementType::F8E8M0 => reals::<f32>(tensor, Scalar::Single),
+        ElementType::Complex64 => Ok(complexes(&tensor, Scalar::Complex64)),
+        ElementType::Complex128 => Ok(complexes(&tensor, Scalar::Complex128)),
+        _ => reals::<f64>(tensor, Scalar::Double),
+    }
+}
+
+fn reals<T: Element>(tensor: Tensor, make: impl Fn(T) -> Scalar + 'static) -> Result<ScalarIter> {
+    let numbers = tensor.into_vec::<T>()?;
+    Ok(Box::new(numbers.into_iter().map(make)))
+}
+
+fn complexes<T: bytemuck::Pod>(tensor: &Tensor, make: fn(T, T) -> Scalar) -> ScalarIter {
+    let pairs: Vec<[T; 2]> = bytemuck::pod_collect_to_vec(tensor.as_bytes());
+    let to_scalar = move |[real, imaginary]: [T; 2]| make(real, imaginary);
+    Box::new(pairs.into_iter().map(to_scalar))
+}
+
+impl Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Bool(truth) => truth.fmt(f),
-            Self::Integer(negative, size) => write!(f, "{}{size}", if negative { "-" } else { "" }),
+            Self::Integer {
+                is_negative,
+                magnitude,
+            } => {
+                let sign = if is_negative { "-" } else { "" };
+                write!(f, "{sign}{magnitude}")
+            }
             Self::Single(number) => write!(f, "{number:?}"),
             Self::Double(number) => write!(f, "{number:?}"),
             Self::Complex64(real, imaginary) => write!(f, "{real:?}{imaginary:+?}i"),
             Self::Complex128(real, imaginary) => write!(f, "{real:?}{imaginary:+?}i"),
         }
     }
-}
-
-/// A number, a string, a link or an empty value in a few words, safe for a terminal.
-pub fn preview(entry: &Entry<'_>) -> Result<String, Error> {
-    fn words(value: &Value) -> String {
-        match value.content() {
-            Value::None => "none".into(),
-            Value::Unit => "()".into(),
-            Value::Some(inner) => format!("some({})", words(inner)),
-            Value::String(text) => {
-                let end = text.char_indices().nth(PREVIEW).map_or(text.len(), |(end, _)| end);
-                format!("\"{}\"{}", Escaped(&text[..end].replace('"', "\\\"")), if end < text.len() { "…" } else { "" })
-            }
-            Value::Bytes(bytes) => counted(bytes.len() as u64, "byte"),
-            Value::Link(path) => format!("-> {}", Escaped(path)),
-            // A number that is no member of its enum.
-            other => serde_json::to_string(other).map_or_else(|_| "?".into(), |text| Escaped(&text).to_string()),
-        }
-    }
-    if entry.element_type().is_some() && entry.shape().is_some_and(|shape| shape.is_empty()) {
-        return Ok(scalars(entry.get()?)?.map(|number| number.to_string()).collect());
-    }
-    entry.get().map(|value| words(&value))
 }

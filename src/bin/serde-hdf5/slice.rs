@@ -1,17 +1,28 @@
 //! NumPy's notation for a part of an array, such as `0, -3:, ::2`.
 
+use std::path::Path;
 use std::str::FromStr;
 
-#[derive(Clone, Copy)]
-enum Index {
-    One(isize),
-    Range(Option<isize>, Option<isize>, isize),
-    /// `...`, which is all of the axes that the others leave.
-    Rest,
-}
+use serde_hdf5::{Entry, EntryKind};
 
-#[derive(Clone, Default)]
-pub struct Slice(Vec<Index>);
+use crate::failure::{Failure, Result};
+
+/// The argument of `--slice`.
+#[derive(Clone)]
+pub struct Slice(Vec<Subscript>);
+
+/// What stands between two commas of a slice.
+#[derive(Clone, Copy, PartialEq)]
+enum Subscript {
+    One(isize),
+    Range {
+        start: Option<isize>,
+        stop: Option<isize>,
+        step: isize,
+    },
+    /// `...`, which takes the whole of every axis that the other subscripts leave.
+    Ellipsis,
+}
 
 /// The positions that a slice takes on one axis.
 #[derive(Clone, Copy)]
@@ -24,17 +35,42 @@ pub struct Axis {
 }
 
 impl Axis {
-    pub fn position(self, index: usize) -> usize {
+    /// Every position of an axis, in order.
+    pub fn whole(len: usize) -> Self {
+        Self {
+            first: 0,
+            len,
+            step: 1,
+            is_dropped: false,
+        }
+    }
+
+    /// The position in the array of the selected element with this index.
+    fn position(self, index: usize) -> usize {
         (self.first as i128 + index as i128 * self.step as i128) as usize
     }
 
-    /// `len` of its positions, from the one numbered `start`.
-    pub fn part(self, start: usize, len: usize) -> Self {
-        Self { first: self.position(start), len, ..self }
+    /// The selected element of a sequence that has this index.
+    pub fn row_of<'a>(self, sequence: &Entry<'a>, index: usize) -> serde_hdf5::Result<Entry<'a>> {
+        sequence.entry(&self.position(index).to_string())
     }
 
+    /// `len` of its positions, beginning with the one that has the index `start`.
+    pub fn part(self, start: usize, len: usize) -> Self {
+        Self {
+            first: self.position(start),
+            len,
+            ..self
+        }
+    }
+
+    /// The smallest of its positions.
     pub fn lowest(self) -> usize {
-        self.position(if self.step < 0 { self.len.saturating_sub(1) } else { 0 })
+        if self.step < 0 {
+            self.position(self.len.saturating_sub(1))
+        } else {
+            self.first
+        }
     }
 }
 
@@ -42,60 +78,156 @@ impl FromStr for Slice {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let text = text.trim();
-        let text = text.strip_prefix('[').and_then(|text| text.strip_suffix(']')).unwrap_or(text);
-        let number = |text: &str| text.parse::<isize>().map_err(|_| format!("{text:?} is not a whole number"));
-        let bound = |text: &str| (!text.is_empty()).then(|| number(text)).transpose();
-        let index = |text: &str| match text.split(':').map(str::trim).collect::<Vec<_>>()[..] {
-            ["..."] => Ok(Index::Rest),
-            [one] => number(one).map(Index::One),
-            [start, stop] => Ok(Index::Range(bound(start)?, bound(stop)?, 1)),
-            [start, stop, step] => match bound(step)? {
-                Some(0) => Err("a step cannot be 0".into()),
-                step => Ok(Index::Range(bound(start)?, bound(stop)?, step.unwrap_or(1))),
-            },
-            _ => Err(format!("{text:?} has more than start, stop and step")),
-        };
-        let indices: Vec<_> = text.split_terminator(',').map(index).collect::<Result<_, String>>()?;
-        if indices.iter().filter(|index| matches!(index, Index::Rest)).count() > 1 {
-            return Err("`...` can be used only once".into());
+        let mut text = text.trim();
+        if let Some(opened) = text.strip_prefix('[')
+            && let Some(inside) = opened.strip_suffix(']')
+        {
+            text = inside;
         }
-        Ok(Self(indices))
+        let mut subscripts = Vec::new();
+        for part in text.split_terminator(',') {
+            let subscript = part.parse()?;
+            if subscript == Subscript::Ellipsis && subscripts.contains(&subscript) {
+                return Err("`...` can be used only once".into());
+            }
+            subscripts.push(subscript);
+        }
+        Ok(Self(subscripts))
     }
+}
+
+impl FromStr for Subscript {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts: Vec<&str> = text.split(':').map(str::trim).collect();
+        match parts[..] {
+            ["..."] => Ok(Self::Ellipsis),
+            [index] => Ok(Self::One(parse_number(index)?)),
+            [start, stop] => parse_range(start, stop, ""),
+            [start, stop, step] => parse_range(start, stop, step),
+            _ => Err(format!("{text:?} has more than start, stop and step")),
+        }
+    }
+}
+
+fn parse_range(start: &str, stop: &str, step: &str) -> Result<Subscript, String> {
+    let step = parse_optional_number(step)?.unwrap_or(1);
+    if step == 0 {
+        return Err("a step cannot be 0".into());
+    }
+    Ok(Subscript::Range {
+        start: parse_optional_number(start)?,
+        stop: parse_optional_number(stop)?,
+        step,
+    })
+}
+
+fn parse_optional_number(text: &str) -> Result<Option<isize>, String> {
+    if text.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(parse_number(text)?))
+}
+
+fn parse_number(text: &str) -> Result<isize, String> {
+    text.parse()
+        .map_err(|_| format!("{text:?} is not a whole number"))
 }
 
 impl Slice {
-    /// What it takes of each axis of an array.
-    pub fn axes(&self, shape: &[usize]) -> Result<Vec<Axis>, String> {
-        let rest = self.0.iter().position(|index| matches!(index, Index::Rest));
-        let (before, after) = rest.map_or((&self.0[..], &[][..]), |rest| (&self.0[..rest], &self.0[rest + 1..]));
-        let given = before.len() + after.len();
-        let Some(whole) = shape.len().checked_sub(given) else {
-            return Err(format!("the slice has {given} axes, and the shape is {shape:?}"));
+    /// What it takes of each axis of an array or a sequence in `file`.
+    pub fn axes_of(&self, entry: &Entry<'_>, file: &Path) -> Result<Vec<Axis>> {
+        let refuse = |cause: &str| Failure::at(file, entry.path(), cause);
+        let can_be_sliced = matches!(
+            entry.kind(),
+            EntryKind::Number | EntryKind::Bytes | EntryKind::Array | EntryKind::Sequence
+        );
+        let shape = match entry.shape() {
+            Some(shape) if can_be_sliced => shape,
+            None if entry.kind() == EntryKind::Sequence => vec![entry.members()?.len()],
+            _ => return Err(refuse("only an array or a sequence can be sliced")),
         };
-        let indices = before.iter().chain(std::iter::repeat_n(&Index::Rest, whole)).chain(after);
-        indices.zip(shape).map(|(index, &len)| index.within(len)).collect()
+        self.axes(&shape).map_err(|cause| refuse(&cause))
+    }
+
+    fn axes(&self, shape: &[usize]) -> Result<Vec<Axis>, String> {
+        // A slice without `...` behaves as if it ended in one.
+        let mut sides = self.0.split(|&subscript| subscript == Subscript::Ellipsis);
+        let before = sides.next().unwrap_or_default();
+        let after = sides.next().unwrap_or_default();
+
+        let given = before.len() + after.len();
+        if given > shape.len() {
+            return Err(format!(
+                "the slice has {given} axes, and the shape is {shape:?}"
+            ));
+        }
+        let mut subscripts = before.to_vec();
+        subscripts.resize(shape.len() - after.len(), Subscript::Ellipsis);
+        subscripts.extend(after);
+
+        let mut axes = Vec::new();
+        for (subscript, &len) in subscripts.iter().zip(shape) {
+            axes.push(subscript.on_axis(len)?);
+        }
+        Ok(axes)
     }
 }
 
-impl Index {
-    fn within(self, len: usize) -> Result<Axis, String> {
-        let end = len as i128;
-        let from_start = |index: isize| index as i128 + if index < 0 { end } else { 0 };
+impl Subscript {
+    fn on_axis(self, len: usize) -> Result<Axis, String> {
         match self {
-            Self::Rest => Ok(Axis { first: 0, len, step: 1, is_dropped: false }),
-            Self::One(index) if (0..end).contains(&from_start(index)) => {
-                Ok(Axis { first: from_start(index) as usize, len: 1, step: 1, is_dropped: true })
-            }
-            Self::One(index) => Err(format!("the index {index} is out of bounds for an axis of {len}")),
-            Self::Range(start, stop, step) => {
-                let (low, high) = if step > 0 { (0, end) } else { (-1, end - 1) };
-                let clamped = |bound: Option<isize>, open| bound.map_or(open, |at| from_start(at).clamp(low, high));
-                let start = clamped(start, if step > 0 { low } else { high });
-                let span = (clamped(stop, if step > 0 { high } else { low }) - start) * step.signum() as i128;
-                let len = (span.max(0) as usize).div_ceil(step.unsigned_abs());
-                Ok(Axis { first: start.max(0) as usize, len, step, is_dropped: false })
-            }
+            Self::Ellipsis => Ok(Axis::whole(len)),
+            Self::One(index) => single_position(index, len),
+            Self::Range { start, stop, step } => Ok(range_of_positions(start, stop, step, len)),
         }
+    }
+}
+
+/// A negative index counts from the end.
+fn from_start(index: isize, len: usize) -> i128 {
+    if index < 0 {
+        index as i128 + len as i128
+    } else {
+        index as i128
+    }
+}
+
+fn single_position(index: isize, len: usize) -> Result<Axis, String> {
+    let position = from_start(index, len);
+    if position < 0 || position >= len as i128 {
+        return Err(format!(
+            "the index {index} is out of bounds for an axis of {len}"
+        ));
+    }
+    Ok(Axis {
+        first: position as usize,
+        len: 1,
+        step: 1,
+        is_dropped: true,
+    })
+}
+
+/// As in Python, a bound beyond either end is moved to that end.
+fn range_of_positions(start: Option<isize>, stop: Option<isize>, step: isize, len: usize) -> Axis {
+    // A range that runs downwards starts at the last element and stops before the first.
+    let open_start = if step > 0 { 0 } else { len as i128 - 1 };
+    let open_stop = if step > 0 { len as i128 } else { -1 };
+    let lowest = open_start.min(open_stop);
+    let highest = open_start.max(open_stop);
+    let resolve = |bound: Option<isize>, open: i128| match bound {
+        Some(index) => from_start(index, len).clamp(lowest, highest),
+        None => open,
+    };
+
+    let start = resolve(start, open_start);
+    let stop = resolve(stop, open_stop);
+    let distance = if step > 0 { stop - start } else { start - stop };
+    Axis {
+        first: start.max(0) as usize,
+        len: (distance.max(0) as usize).div_ceil(step.unsigned_abs()),
+        step,
+        is_dropped: false,
     }
 }

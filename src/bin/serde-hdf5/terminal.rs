@@ -1,9 +1,10 @@
 //! Text for people: styles, counts, and a file's own text made harmless.
 
 use std::fmt::{self, Display, Write as _};
-use std::io::Write;
+use std::io::{BufWriter, Write};
 
 use clap::builder::styling::{AnsiColor, Style};
+use indicatif::HumanCount;
 
 pub const GROUP: Style = AnsiColor::Blue.on_default().bold();
 pub const TYPE: Style = AnsiColor::Cyan.on_default();
@@ -14,7 +15,7 @@ pub const REMOVED: Style = AnsiColor::Red.on_default();
 
 /// Standard output, which drops styles unless it is a terminal and `NO_COLOR` is unset.
 pub fn styled() -> impl Write {
-    std::io::BufWriter::new(anstream::stdout())
+    BufWriter::new(anstream::stdout())
 }
 
 /// Whether a terminal would act on a character: a control, or one that reorders the line.
@@ -23,21 +24,33 @@ pub fn is_active(c: char) -> bool {
 }
 
 /// Text with its active characters written as escapes.
-pub struct Escaped<'a>(pub &'a str);
+pub struct TerminalSafe<'a>(pub &'a str);
 
-impl Display for Escaped<'_> {
+impl Display for TerminalSafe<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| if is_active(c) { c.escape_default().fmt(f) } else { f.write_char(c) })
+        for c in self.0.chars() {
+            if is_active(c) {
+                c.escape_default().fmt(f)?;
+            } else {
+                f.write_char(c)?;
+            }
+        }
+        Ok(())
     }
 }
 
 /// A count with its noun, as in `1 row` and `22,713 rows`.
 pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", HumanCount(count))
 }
 
 /// A number to four significant digits.
 pub fn rounded(number: f64) -> String {
     let short: f64 = format!("{number:.3e}").parse().unwrap_or(number);
-    if short == 0.0 || (1e-3..1e6).contains(&short.abs()) { short.to_string() } else { format!("{short:e}") }
+    if short == 0.0 || (1e-3..1e6).contains(&short.abs()) {
+        short.to_string()
+    } else {
+        format!("{short:e}")
+    }
 }

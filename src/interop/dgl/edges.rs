@@ -1,11 +1,14 @@
-//! The sparse formats that hold a relation's edges.
+//! The sparse formats that hold a relation's edges, and the checks of their arrays.
 
 use std::borrow::Cow;
+use std::{fmt, iter};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, bail};
-use crate::{ElementType, Tensor};
+use super::NodeType;
+use crate::array::Tensor;
+use crate::base::element::{Element, ElementType};
+use crate::base::error::{Error, Result, bail};
 
 /// A way to hold edges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -36,7 +39,9 @@ pub struct Coo {
     pub destinations_sorted: bool,
 }
 
-/// Edges grouped in rows: by source in CSR, by destination in CSC. Every array is 1-D, of `i32` or `i64`.
+/// Edges grouped in rows: by source in CSR, by destination in CSC.
+///
+/// Every array is 1-D, of `i32` or `i64`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Compressed {
@@ -50,107 +55,263 @@ pub struct Compressed {
     pub sorted: bool,
 }
 
-/// A row and a column.
-pub(super) type Pair = (usize, usize);
+/// The numbers of the two nodes that an edge joins. In a matrix they are its row and its column.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Edge {
+    pub source: usize,
+    pub destination: usize,
+}
+
+impl Edge {
+    pub(super) fn reversed(self) -> Self {
+        Self {
+            source: self.destination,
+            destination: self.source,
+        }
+    }
+}
+
+/// The size of a matrix of edges.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Dimensions {
+    pub rows: usize,
+    pub cols: usize,
+}
+
+impl Dimensions {
+    /// For a relation outside a graph, where the numbers of nodes are not known.
+    pub(super) const UNBOUNDED: Self = Self {
+        rows: usize::MAX,
+        cols: usize::MAX,
+    };
+
+    /// Those of a relation that joins the two node types with these numbers.
+    pub(super) fn between(ends: Edge, node_types: &[NodeType]) -> Self {
+        Self {
+            rows: node_types[ends.source].count,
+            cols: node_types[ends.destination].count,
+        }
+    }
+
+    pub(super) fn transposed(self) -> Self {
+        Self {
+            rows: self.cols,
+            cols: self.rows,
+        }
+    }
+}
+
+impl fmt::Display for Dimensions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "({}, {})", self.rows, self.cols)
+    }
+}
 
 impl Coo {
     /// Edges in the order of their ids, with no promise of sorting.
     pub fn new(sources: impl Into<Tensor>, destinations: impl Into<Tensor>) -> Self {
-        let (sources, destinations) = (sources.into(), destinations.into());
-        Self { sources, destinations, edge_ids: None, sources_sorted: false, destinations_sorted: false }
+        Self {
+            sources: sources.into(),
+            destinations: destinations.into(),
+            edge_ids: None,
+            sources_sorted: false,
+            destinations_sorted: false,
+        }
     }
 
     /// The entries in the order of their edge ids, once everything about them is checked.
-    pub(super) fn pairs(&self, ty: ElementType, (rows, cols): Pair) -> Result<Vec<Pair>> {
-        let sources = ids(&self.sources, "sources", ty, rows)?;
-        let destinations = ids(&self.destinations, "destinations", ty, cols)?;
+    pub(super) fn checked_edges(
+        &self,
+        id_type: ElementType,
+        dimensions: Dimensions,
+    ) -> Result<Vec<Edge>> {
+        let sources = checked_ids(&self.sources, "sources", id_type, dimensions.rows)?;
+        let destinations =
+            checked_ids(&self.destinations, "destinations", id_type, dimensions.cols)?;
         if sources.len() != destinations.len() {
-            bail!(Invalid, "there are {} sources and {} destinations", sources.len(), destinations.len());
+            bail!(
+                Invalid,
+                "there are {} sources and {} destinations",
+                sources.len(),
+                destinations.len()
+            );
         }
         if self.sources_sorted && !sources.is_sorted() {
             bail!(Invalid, "the sources are said to be sorted, and are not");
         }
-        in_edge_order(sources.into_iter().zip(destinations).collect(), self.destinations_sorted, &self.edge_ids, ty)
+        let entries = pair_up(sources, destinations);
+        if self.destinations_sorted {
+            check_neighbours_are_sorted(&entries)?;
+        }
+        order_by_id(entries, self.edge_ids.as_ref(), id_type)
     }
 
-    /// The same edges without `edge_ids`.
-    pub(super) fn by_position(&self, shape: Pair) -> Result<Cow<'_, Self>> {
+    /// The same edges, reordered so that each one's id is its position.
+    pub(super) fn without_edge_ids(&self, dimensions: Dimensions) -> Result<Cow<'_, Self>> {
         if self.edge_ids.is_none() {
             return Ok(Cow::Borrowed(self));
         }
-        let ty = self.sources.element_type();
-        let (sources, destinations): (Vec<_>, Vec<_>) = self.pairs(ty, shape)?.into_iter().unzip();
-        Ok(Cow::Owned(Self::new(id_array(sources).into_type(ty)?, id_array(destinations).into_type(ty)?)))
+        let id_type = self.sources.element_type();
+        let edges = self.checked_edges(id_type, dimensions)?;
+        let sources = id_array(edges.iter().map(|edge| edge.source)).into_type(id_type)?;
+        let destinations =
+            id_array(edges.iter().map(|edge| edge.destination)).into_type(id_type)?;
+        Ok(Cow::Owned(Self::new(sources, destinations)))
     }
 }
 
 impl Compressed {
     /// Rows whose entries are in the order of their edge ids, with no promise of sorting.
     pub fn new(indptr: impl Into<Tensor>, indices: impl Into<Tensor>) -> Self {
-        Self { indptr: indptr.into(), indices: indices.into(), edge_ids: None, sorted: false }
+        Self {
+            indptr: indptr.into(),
+            indices: indices.into(),
+            edge_ids: None,
+            sorted: false,
+        }
     }
 
     /// The entries in the order of their edge ids, once everything about them is checked.
-    pub(super) fn pairs(&self, ty: ElementType, cols: usize) -> Result<Vec<Pair>> {
-        let indices = ids(&self.indices, "indices", ty, cols)?;
-        let indptr = ids(&self.indptr, "indptr", ty, indices.len() + 1)?;
-        if indptr.first() != Some(&0) || indptr.last() != Some(&indices.len()) || !indptr.is_sorted() {
-            bail!(Invalid, "`indptr` must rise from 0 to {}, the number of indices", indices.len());
+    pub(super) fn checked_edges(
+        &self,
+        id_type: ElementType,
+        dimensions: Dimensions,
+    ) -> Result<Vec<Edge>> {
+        let len = self.indptr.len();
+        let rows = dimensions.rows;
+        if dimensions != Dimensions::UNBOUNDED && len.checked_sub(1) != Some(rows) {
+            bail!(
+                Invalid,
+                "`indptr` has {len} entries, and must have one more than the {rows} nodes"
+            );
         }
-        let rows = indptr.windows(2).enumerate().flat_map(|(row, ends)| std::iter::repeat_n(row, ends[1] - ends[0]));
-        in_edge_order(rows.zip(indices).collect(), self.sorted, &self.edge_ids, ty)
-    }
 
-    /// The same, for a matrix that must have this shape.
-    pub(super) fn pairs_in(&self, ty: ElementType, (rows, cols): Pair) -> Result<Vec<Pair>> {
-        if self.indptr.len().checked_sub(1) != Some(rows) {
-            bail!(Invalid, "`indptr` has {} entries, and must have one more than the {rows} nodes", self.indptr.len());
+        let indices = checked_ids(&self.indices, "indices", id_type, dimensions.cols)?;
+        let entry_count = indices.len();
+        let indptr = checked_ids(&self.indptr, "indptr", id_type, entry_count + 1)?;
+        let spans_entries = indptr.first() == Some(&0) && indptr.last() == Some(&entry_count);
+        if !spans_entries || !indptr.is_sorted() {
+            bail!(
+                Invalid,
+                "`indptr` must rise from 0 to {entry_count}, the number of indices"
+            );
         }
-        self.pairs(ty, cols)
+
+        let row_lens = indptr.windows(2).map(|bounds| bounds[1] - bounds[0]);
+        let row_of_each_entry = row_lens
+            .enumerate()
+            .flat_map(|(row, len)| iter::repeat_n(row, len));
+        let entries = pair_up(row_of_each_entry, indices);
+        if self.sorted {
+            check_neighbours_are_sorted(&entries)?;
+        }
+        order_by_id(entries, self.edge_ids.as_ref(), id_type)
     }
 }
 
-/// Ids as `i64`, which holds any that passed validation.
+/// Ids as an array of `i64`, which holds any that has been checked.
 pub(super) fn id_array(ids: impl IntoIterator<Item = usize>) -> Tensor {
-    ids.into_iter().map(|id| id as i64).collect::<Vec<_>>().into()
+    let ids: Vec<i64> = ids.into_iter().map(|id| id as i64).collect();
+    ids.into()
 }
 
-/// The values of an id array, which must all be below `limit`.
-fn ids(array: &Tensor, name: &str, ty: ElementType, limit: usize) -> Result<Vec<usize>> {
-    let check = |(position, id): (usize, i64)| match usize::try_from(id) {
-        Ok(id) if id < limit => Ok(id),
-        _ => bail!(Range, "entry {position} is {id}, which is outside 0..{limit}"),
+/// The values of the id array in `field`, which must all be below `limit`.
+fn checked_ids(
+    array: &Tensor,
+    field: &str,
+    id_type: ElementType,
+    limit: usize,
+) -> Result<Vec<usize>> {
+    let own_type = array.element_type();
+    let describe = || format!("{own_type}{:?}", array.shape());
+    let is_id_array =
+        matches!(own_type, ElementType::I32 | ElementType::I64) && array.shape().len() == 1;
+
+    let ids = if !is_id_array {
+        Err(Error::mismatch("a 1-D array of i32 or i64", describe()))
+    } else if own_type != id_type {
+        Err(Error::mismatch(
+            format!("{id_type} like the graph's other ids"),
+            describe(),
+        ))
+    } else if own_type == ElementType::I32 {
+        ids_below::<i32>(array, limit)
+    } else {
+        ids_below::<i64>(array, limit)
     };
-    let found = || format!("{}{:?}", array.element_type(), array.shape());
-    let ids = match (array.element_type(), array.shape()) {
-        (own @ (ElementType::I32 | ElementType::I64), [_]) if own != ty => {
-            Err(Error::mismatch(format_args!("{ty} like the graph's other ids"), found()))
-        }
-        (ElementType::I32, [_]) => {
-            array.as_slice::<i32>()?.iter().map(|&id| id.into()).enumerate().map(check).collect()
-        }
-        (ElementType::I64, [_]) => array.as_slice::<i64>()?.iter().copied().enumerate().map(check).collect(),
-        _ => Err(Error::mismatch("a 1-D array of i32 or i64", found())),
-    };
-    ids.map_err(|error| error.within(name))
+    ids.map_err(|error| error.within(field))
 }
 
-fn in_edge_order(pairs: Vec<Pair>, sorted: bool, edge_ids: &Option<Tensor>, ty: ElementType) -> Result<Vec<Pair>> {
-    if sorted && pairs.windows(2).any(|two| two[0].0 == two[1].0 && two[0].1 > two[1].1) {
-        bail!(Invalid, "each node's neighbours are said to be sorted, and are not");
+fn ids_below<T: Element + Into<i64>>(array: &Tensor, limit: usize) -> Result<Vec<usize>> {
+    let mut ids = Vec::with_capacity(array.len());
+    for (position, &id) in array.as_slice::<T>()?.iter().enumerate() {
+        let id: i64 = id.into();
+        match usize::try_from(id) {
+            Ok(id) if id < limit => ids.push(id),
+            _ => bail!(
+                Range,
+                "entry {position} is {id}, which is outside 0..{limit}"
+            ),
+        }
     }
-    let Some(edge_ids) = edge_ids else { return Ok(pairs) };
-    let edge_ids = ids(edge_ids, "edge_ids", ty, pairs.len())?;
-    if edge_ids.len() != pairs.len() {
-        bail!(Invalid, "there are {} edge ids for {} edges", edge_ids.len(), pairs.len());
+    Ok(ids)
+}
+
+fn pair_up(sources: impl IntoIterator<Item = usize>, destinations: Vec<usize>) -> Vec<Edge> {
+    let mut edges = Vec::with_capacity(destinations.len());
+    for (source, destination) in sources.into_iter().zip(destinations) {
+        edges.push(Edge {
+            source,
+            destination,
+        });
     }
-    // No id is this large.
-    const UNSEEN: Pair = (usize::MAX, usize::MAX);
-    let mut ordered = vec![UNSEEN; pairs.len()];
-    for (id, pair) in edge_ids.into_iter().zip(pairs) {
-        if std::mem::replace(&mut ordered[id], pair) != UNSEEN {
+    edges
+}
+
+/// Checks that each run of one source is sorted by destination.
+fn check_neighbours_are_sorted(entries: &[Edge]) -> Result<()> {
+    let in_order =
+        |one: &Edge, next: &Edge| one.source != next.source || one.destination <= next.destination;
+    if !entries.is_sorted_by(in_order) {
+        bail!(
+            Invalid,
+            "each node's neighbours are said to be sorted, and are not"
+        );
+    }
+    Ok(())
+}
+
+/// Puts each entry at the position of its edge id. The ids must be a permutation.
+fn order_by_id(
+    entries: Vec<Edge>,
+    edge_ids: Option<&Tensor>,
+    id_type: ElementType,
+) -> Result<Vec<Edge>> {
+    /// No node has this number.
+    const VACANT: Edge = Edge {
+        source: usize::MAX,
+        destination: usize::MAX,
+    };
+
+    let Some(edge_ids) = edge_ids else {
+        return Ok(entries);
+    };
+    let len = entries.len();
+    let edge_ids = checked_ids(edge_ids, "edge_ids", id_type, len)?;
+    if edge_ids.len() != len {
+        bail!(
+            Invalid,
+            "there are {} edge ids for {len} edges",
+            edge_ids.len()
+        );
+    }
+
+    let mut ordered = vec![VACANT; len];
+    for (id, entry) in edge_ids.into_iter().zip(entries) {
+        if ordered[id] != VACANT {
             bail!(Invalid, "two edges have the id {id}");
         }
+        ordered[id] = entry;
     }
     Ok(ordered)
 }

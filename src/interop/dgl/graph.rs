@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::edges::{Compressed, Coo, Format, Pair};
-use super::wire::FORMATS;
-use crate::error::{Error, Result, bail, error};
-use crate::{ElementType, Tensor};
+use super::Relation;
+use super::edges::{Dimensions, Edge};
+use crate::array::Tensor;
+use crate::base::element::ElementType;
+use crate::base::error::{Error, Result, bail, error};
 
 /// Tensors by name.
 pub type Tensors = BTreeMap<String, Tensor>;
@@ -25,32 +26,10 @@ pub struct GraphFile {
 impl GraphFile {
     /// These graphs, with no labels.
     pub fn new(graphs: Vec<HeteroGraph>) -> Self {
-        Self { graphs, labels: Tensors::new() }
-    }
-}
-
-/// A graph with types of nodes and of edges. It is always valid: see [`HeteroGraph::new`].
-///
-/// DGL's homogeneous graph has one node type, `_N`, and one relation, `_E`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Unchecked")]
-pub struct HeteroGraph {
-    node_types: Vec<NodeType>,
-    relations: Vec<Relation>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename = "HeteroGraph", expecting = "a graph")]
-struct Unchecked {
-    node_types: Vec<NodeType>,
-    relations: Vec<Relation>,
-}
-
-impl TryFrom<Unchecked> for HeteroGraph {
-    type Error = Error;
-
-    fn try_from(Unchecked { node_types, relations }: Unchecked) -> Result<Self> {
-        Self::new(node_types, relations)
+        Self {
+            graphs,
+            labels: Tensors::new(),
+        }
     }
 }
 
@@ -69,129 +48,73 @@ pub struct NodeType {
 impl NodeType {
     /// Nodes with no tensors.
     pub fn new(name: impl Into<String>, count: usize) -> Self {
-        Self { name: name.into(), count, data: Tensors::new() }
-    }
-}
-
-/// The edges of one type, numbered from 0 and held in one or more formats.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Relation {
-    /// The name of the node type that its edges start at.
-    pub source_type: String,
-    /// Its name, which relations between other node types may share.
-    pub name: String,
-    /// The name of the node type that its edges end at.
-    pub destination_type: String,
-    /// The edges as two lists.
-    pub coo: Option<Coo>,
-    /// The edges by source.
-    pub csr: Option<Compressed>,
-    /// The edges by destination.
-    pub csc: Option<Compressed>,
-    /// The formats that DGL may use in memory; normally all.
-    pub allowed_formats: Vec<Format>,
-    /// Tensors with a row for each edge, in the order of the edge ids.
-    pub data: Tensors,
-}
-
-impl Relation {
-    pub(super) fn without_edges(source_type: &str, name: &str, destination_type: &str) -> Self {
         Self {
-            source_type: source_type.into(),
             name: name.into(),
-            destination_type: destination_type.into(),
-            coo: None,
-            csr: None,
-            csc: None,
-            allowed_formats: FORMATS.into(),
+            count,
             data: Tensors::new(),
         }
     }
+}
 
-    /// A relation of edges in two lists, with no tensors.
-    pub fn from_coo(source_type: &str, name: &str, destination_type: &str, edges: Coo) -> Self {
-        Self { coo: Some(edges), ..Self::without_edges(source_type, name, destination_type) }
-    }
+/// A graph with types of nodes and of edges. It is always valid: see [`HeteroGraph::new`].
+///
+/// DGL's homogeneous graph has one node type, `_N`, and one relation, `_E`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "UncheckedGraph")]
+pub struct HeteroGraph {
+    node_types: Vec<NodeType>,
+    relations: Vec<Relation>,
+}
 
-    /// A relation of edges grouped by source, with no tensors.
-    pub fn from_csr(source_type: &str, name: &str, destination_type: &str, edges: Compressed) -> Self {
-        Self { csr: Some(edges), ..Self::without_edges(source_type, name, destination_type) }
-    }
+/// What a load makes first, so that the graph goes through [`HeteroGraph::new`].
+#[derive(Deserialize)]
+#[serde(rename = "HeteroGraph", expecting = "a graph")]
+struct UncheckedGraph {
+    node_types: Vec<NodeType>,
+    relations: Vec<Relation>,
+}
 
-    /// A relation of edges grouped by destination, with no tensors.
-    pub fn from_csc(source_type: &str, name: &str, destination_type: &str, edges: Compressed) -> Self {
-        Self { csc: Some(edges), ..Self::without_edges(source_type, name, destination_type) }
-    }
+impl TryFrom<UncheckedGraph> for HeteroGraph {
+    type Error = Error;
 
-    /// The source and destination of each edge, in the order of the edge ids, whatever the format.
-    ///
-    /// It cannot fail on a relation of a [`HeteroGraph`].
-    pub fn edges(&self) -> Result<Vec<(usize, usize)>> {
-        let ty = self.id_type();
-        match (&self.coo, &self.csr, &self.csc) {
-            (Some(coo), ..) => coo.pairs(ty, (usize::MAX, usize::MAX)),
-            (_, Some(csr), _) => csr.pairs(ty, usize::MAX),
-            (.., Some(csc)) => csc.pairs(ty, usize::MAX).map(transposed),
-            _ => Err(no_format()),
-        }
-    }
-
-    fn id_type(&self) -> ElementType {
-        let indptr = self.csr.as_ref().or(self.csc.as_ref()).map(|rows| &rows.indptr);
-        self.coo.as_ref().map(|coo| &coo.sources).or(indptr).map_or(ElementType::I64, Tensor::element_type)
-    }
-
-    fn check(&self, ty: ElementType, (sources, destinations): Pair) -> Result<()> {
-        if self.allowed_formats.is_empty() {
-            bail!(Invalid, "a relation must allow at least one format");
-        }
-        let mut first: Option<(&str, Vec<Pair>)> = None;
-        let mut compare = |name, pairs: Option<Result<Vec<Pair>>>| {
-            match (pairs.transpose().map_err(|error| error.within(name))?, &first) {
-                (Some(pairs), None) => first = Some((name, pairs)),
-                (Some(pairs), Some((other, known))) if pairs != *known => {
-                    bail!(Invalid, "`{other}` and `{name}` hold different edges")
-                }
-                _ => {}
-            }
-            Ok(())
-        };
-        compare("coo", self.coo.as_ref().map(|coo| coo.pairs(ty, (sources, destinations))))?;
-        compare("csr", self.csr.as_ref().map(|csr| csr.pairs_in(ty, (sources, destinations))))?;
-        compare("csc", self.csc.as_ref().map(|csc| csc.pairs_in(ty, (destinations, sources)).map(transposed)))?;
-        check_rows(&self.data, first.ok_or_else(no_format)?.1.len(), ty, "edges")
+    fn try_from(unchecked: UncheckedGraph) -> Result<Self> {
+        Self::new(unchecked.node_types, unchecked.relations)
     }
 }
 
+/// Which node types the relations join. It is itself a graph, whose nodes are the node types.
+pub(super) struct Schema {
+    pub node_type_count: usize,
+    /// For each relation, the numbers of the node types at its ends.
+    pub relations: Vec<Edge>,
+}
+
 impl HeteroGraph {
-    /// A graph of these parts, whose order gives the types their numbers in DGL. It fails unless:
+    /// A graph of these parts, whose order gives the types their numbers in DGL.
     ///
-    /// - there is a relation, and each joins node types that exist;
-    /// - node types have distinct names, and relations distinct (source, name, destination);
-    /// - all ids are `i32` or all are `i64`, and each names a node that exists;
-    /// - a relation's edge ids number its edges from 0, its formats hold the same edges, and its
-    ///   promises of sorting are true;
-    /// - every tensor has a row for each node or edge.
+    /// # Errors
+    ///
+    /// It fails unless all of these hold:
+    ///
+    /// - There is a relation, and each joins node types that exist.
+    /// - Node types have distinct names, and relations distinct (source, name, destination).
+    /// - All ids are `i32` or all are `i64`, and each names a node that exists.
+    /// - A relation's edge ids number its edges from 0, its formats hold the same edges, and its
+    ///   promises of sorting are true.
+    /// - Every tensor has a row for each node or edge.
     pub fn new(node_types: Vec<NodeType>, relations: Vec<Relation>) -> Result<Self> {
         if relations.is_empty() {
-            bail!(Invalid, "a graph needs at least one relation, which may have no edges");
+            bail!(
+                Invalid,
+                "a graph needs at least one relation, which may have no edges"
+            );
         }
-        let graph = Self { node_types, relations };
-        let (ty, mut keys) = (graph.id_type(), BTreeSet::new());
-        for (index, nodes) in graph.node_types.iter().enumerate() {
-            check_rows(&nodes.data, nodes.count, ty, "nodes")
-                .map_err(|error| error.within(index).within("node_types"))?;
-        }
-        for (index, (relation, (from, to))) in graph.relations.iter().zip(graph.schema()?).enumerate() {
-            let Relation { source_type, name, destination_type, .. } = relation;
-            if !keys.insert((from, name, to)) {
-                bail!(Invalid, "two relations are (`{source_type}`, `{name}`, `{destination_type}`)");
-            }
-            relation
-                .check(ty, (graph.node_types[from].count, graph.node_types[to].count))
-                .map_err(|error| error.within(index).within("relations"))?;
-        }
+        let graph = Self {
+            node_types,
+            relations,
+        };
+        graph.check_node_types()?;
+        graph.check_relations()?;
         Ok(graph)
     }
 
@@ -215,42 +138,87 @@ impl HeteroGraph {
         (self.node_types, self.relations)
     }
 
-    /// For each relation, the numbers of the node types at its ends.
-    pub(super) fn schema(&self) -> Result<Vec<Pair>> {
+    pub(super) fn schema(&self) -> Result<Schema> {
         let mut numbers = BTreeMap::new();
         for (number, NodeType { name, .. }) in self.node_types.iter().enumerate() {
             if numbers.insert(name, number).is_some() {
                 bail!(Invalid, "two node types are named `{name}`");
             }
         }
-        let number = |index: usize, name: &String| {
-            let missing = || error!(NotFound, "there is no node type `{name}`").within(index).within("relations");
-            numbers.get(name).copied().ok_or_else(missing)
-        };
-        let ends = |(index, relation): (usize, &Relation)| {
-            Ok((number(index, &relation.source_type)?, number(index, &relation.destination_type)?))
-        };
-        self.relations.iter().enumerate().map(ends).collect()
-    }
-}
 
-/// Checks that `count` nodes or edges can be numbered, and that each has a row in every tensor.
-fn check_rows(data: &Tensors, count: usize, ty: ElementType, what: &str) -> Result<()> {
-    if count > if ty == ElementType::I32 { i32::MAX as usize } else { i64::MAX as usize } {
-        bail!(Range, "{count} {what} are too many for ids of {ty}");
-    }
-    match data.iter().find(|(_, tensor)| tensor.shape().first() != Some(&count)) {
-        Some((name, tensor)) => {
-            bail!(Invalid, "the tensor `{name}` has shape {:?}, and there are {count} {what}", tensor.shape())
+        let mut relations = Vec::new();
+        for (index, relation) in self.relations.iter().enumerate() {
+            let number_of = |name| match numbers.get(name) {
+                Some(&number) => Ok(number),
+                None => {
+                    let error = error!(NotFound, "there is no node type `{name}`");
+                    Err(error.within(index).within("relations"))
+                }
+            };
+            relations.push(Edge {
+                source: number_of(&relation.source_type)?,
+                destination: number_of(&relation.destination_type)?,
+            });
         }
-        None => Ok(()),
+        Ok(Schema {
+            node_type_count: self.node_types.len(),
+            relations,
+        })
     }
-}
 
-fn transposed(pairs: Vec<Pair>) -> Vec<Pair> {
-    pairs.into_iter().map(|(row, col)| (col, row)).collect()
-}
+    fn check_node_types(&self) -> Result<()> {
+        for (index, nodes) in self.node_types.iter().enumerate() {
+            self.check_rows(&nodes.data, nodes.count, "nodes")
+                .map_err(|error| error.within(index).within("node_types"))?;
+        }
+        Ok(())
+    }
 
-fn no_format() -> Error {
-    error!(Invalid, "a relation needs its edges in at least one of `coo`, `csr` and `csc`")
+    fn check_relations(&self) -> Result<()> {
+        let schema = self.schema()?;
+        let mut seen = BTreeSet::new();
+        for (index, relation) in self.relations.iter().enumerate() {
+            let ends = schema.relations[index];
+            if !seen.insert((ends.source, &relation.name, ends.destination)) {
+                bail!(
+                    Invalid,
+                    "two relations are (`{}`, `{}`, `{}`)",
+                    relation.source_type,
+                    relation.name,
+                    relation.destination_type
+                );
+            }
+            self.check_relation(relation, ends)
+                .map_err(|error| error.within(index).within("relations"))?;
+        }
+        Ok(())
+    }
+
+    fn check_relation(&self, relation: &Relation, ends: Edge) -> Result<()> {
+        let dimensions = Dimensions::between(ends, &self.node_types);
+        let count = relation.checked_edge_count(self.id_type(), dimensions)?;
+        self.check_rows(&relation.data, count, "edges")
+    }
+
+    /// Checks that `count` nodes or edges can be numbered, and that each has a row in every tensor.
+    fn check_rows(&self, data: &Tensors, count: usize, what: &str) -> Result<()> {
+        let id_type = self.id_type();
+        let max_count = match id_type {
+            ElementType::I32 => i32::MAX as usize,
+            _ => i64::MAX as usize,
+        };
+        if count > max_count {
+            bail!(Range, "{count} {what} are too many for ids of {id_type}");
+        }
+        for (name, tensor) in data {
+            let shape = tensor.shape();
+            if shape.first() != Some(&count) {
+                bail!(
+                    Invalid,
+                    "the tensor `{name}` has shape {shape:?}, and there are {count} {what}"
+                );
+            }
+        }
+        Ok(())
+    }
 }

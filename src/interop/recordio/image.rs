@@ -1,10 +1,10 @@
 //! The image record: labels and ids in front of a payload.
 
+use std::slice;
+
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, bail};
-
-const HEADER_BYTES: usize = 24;
+use crate::base::error::{Result, bail};
 
 /// What MXNet's `recordio.pack` puts in a record.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,44 +18,77 @@ pub struct ImageRecord {
     /// A second id, normally 0.
     pub id2: u64,
     /// Any bytes; normally a whole JPEG or PNG file.
-    #[serde(with = "bytes")]
+    #[serde(with = "as_bytes")]
     pub payload: Vec<u8>,
 }
 
 impl ImageRecord {
-    /// The header's `flag`: the length of `labels`.
+    /// The header is `flag` and `label` in 4 bytes each, then `id` and `id2` in 8 bytes each.
+    pub(super) const HEADER_BYTES: usize = 24;
+
+    /// The header's `flag`, which is the length of `labels`.
     pub fn flag(&self) -> usize {
         self.labels.len()
     }
 
     /// The labels that count: `labels`, or else `label` alone.
     pub fn all_labels(&self) -> &[f32] {
-        if self.labels.is_empty() { std::slice::from_ref(&self.label) } else { &self.labels }
+        if self.labels.is_empty() {
+            slice::from_ref(&self.label)
+        } else {
+            &self.labels
+        }
     }
 
+    /// Takes a record apart. What is left of its allocation becomes the payload.
     pub(super) fn unpack(mut record: Vec<u8>) -> Result<Self> {
-        let Some((header, rest)) = record.split_first_chunk::<HEADER_BYTES>() else {
-            bail!(Malformed, "a record of {} bytes is too short for an image header; it may be raw", record.len());
-        };
-        let [head, id, id2]: [u64; 3] = bytemuck::pod_read_unaligned(header);
-        let (flag, label) = (head as u32 as usize, f32::from_bits((head >> 32) as u32));
-        let Some(labels) = rest.get(..4 * flag) else {
-            bail!(Malformed, "a record of {} bytes is too short for {flag} labels; it may be raw", record.len());
-        };
-        let labels = labels.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
-        record.drain(..HEADER_BYTES + 4 * flag);
-        Ok(Self { label, labels, id, id2, payload: record })
+        let len = record.len();
+        if len < Self::HEADER_BYTES {
+            bail!(
+                Malformed,
+                "a record of {len} bytes is too short for an image header; it may be raw"
+            );
+        }
+        let flag: u32 = bytemuck::pod_read_unaligned(&record[0..4]);
+        let label = bytemuck::pod_read_unaligned(&record[4..8]);
+        let id = bytemuck::pod_read_unaligned(&record[8..16]);
+        let id2 = bytemuck::pod_read_unaligned(&record[16..24]);
+
+        let payload_start = Self::HEADER_BYTES + flag as usize * size_of::<f32>();
+        if len < payload_start {
+            bail!(
+                Malformed,
+                "a record of {len} bytes is too short for {flag} labels; it may be raw"
+            );
+        }
+        let labels = bytemuck::pod_collect_to_vec(&record[Self::HEADER_BYTES..payload_start]);
+        record.drain(..payload_start);
+        Ok(Self {
+            label,
+            labels,
+            id,
+            id2,
+            payload: record,
+        })
     }
 
-    /// A flag beyond 32 bits is cut short here, and makes a record that is too long to be written.
     pub(super) fn pack(&self) -> Vec<u8> {
-        let header = [u64::from(self.flag() as u32) | u64::from(self.label.to_bits()) << 32, self.id, self.id2];
-        [bytemuck::cast_slice(&header), bytemuck::cast_slice(&self.labels), &self.payload[..]].concat()
+        // A flag that this cuts short belongs to a record that is too long to be written anyway.
+        let flag = self.flag() as u32;
+        let parts: [&[u8]; 6] = [
+            &flag.to_le_bytes(),
+            &self.label.to_le_bytes(),
+            &self.id.to_le_bytes(),
+            &self.id2.to_le_bytes(),
+            bytemuck::cast_slice(&self.labels),
+            &self.payload,
+        ];
+        parts.concat()
     }
 }
 
 /// A `Vec<u8>` as serde's bytes, which are copied whole and not one by one.
-pub(super) mod bytes {
+pub(super) mod as_bytes {
     use serde::{Deserialize, Deserializer, Serializer};
 
     use crate::array::words::Words;
@@ -64,7 +97,9 @@ pub(super) mod bytes {
         serializer.serialize_bytes(bytes)
     }
 
-    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Vec<u8>, D::Error> {
         Words::deserialize(deserializer).map(Words::into_vec)
     }
 }

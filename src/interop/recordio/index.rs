@@ -1,71 +1,100 @@
-//! The `.idx` file: for each record a line of a key, a tab and an offset.
+//! The `.idx` file, which has a line for each record: a key, a tab and an offset.
 
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result, bail, error};
+use super::writer::create_output;
+use crate::base::error::{Error, Result, bail, error};
+use crate::interop::input::InputFile;
 use crate::interop::output::Output;
+use crate::options::Options;
 
 /// Keeps a file that is no index from being read whole in search of a newline.
-const MAX_LINE: usize = 64 << 10;
+const MAX_LINE_LEN: usize = 64 << 10;
 
 /// One line of an index.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct IndexEntry {
-    /// The key as it is written: normally an integer, but MXNet allows any text.
+    /// The key as it is written. It is normally an integer, but MXNet allows any text.
     pub key: String,
     /// Where the record starts, for [`Reader::seek`](super::Reader::seek).
     pub offset: u64,
 }
 
-/// Reads a `.idx` file, as an iterator over its lines. An error is the last item.
+/// Reads a `.idx` file, as an iterator over its lines.
+///
+/// A line that is not a key, a tab, an offset and a newline gives an error, which is the last item.
 #[derive(Debug)]
 pub struct IndexReader {
     file: BufReader<File>,
     path: PathBuf,
-    /// The number of the line that was read last, its offset, and its bytes.
-    number: u64,
-    offset: u64,
+    /// The bytes of the line that was read last.
     line: Vec<u8>,
+    line_number: u64,
+    line_offset: u64,
     failed: bool,
 }
 
 impl IndexReader {
     /// Opens a file at its first line.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](crate::ErrorKind::Io) if it cannot be opened.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let file = BufReader::new(File::open(path).map_err(|cause| Error::from(cause).in_file(path))?);
-        Ok(Self { file, path: path.into(), number: 0, offset: 0, line: Vec::new(), failed: false })
+        let file = File::open(path).map_err(|cause| Error::from(cause).in_file(path))?;
+        Ok(Self::new(file, path))
+    }
+
+    /// The same, but a pipe is refused.
+    pub(super) fn open_regular_file(path: &Path) -> Result<Self> {
+        let input = InputFile::open(path).map_err(|error| error.in_file(path))?;
+        Ok(Self::new(input.file, path))
+    }
+
+    fn new(file: File, path: &Path) -> Self {
+        Self {
+            file: BufReader::new(file),
+            path: path.into(),
+            line: Vec::new(),
+            line_number: 0,
+            line_offset: 0,
+            failed: false,
+        }
     }
 
     /// Places an error in the line that was read last.
-    pub(super) fn here(&self, error: Error) -> Error {
-        error.during(format_args!("line {}, at offset {}", self.number, self.offset)).in_file(&self.path)
+    pub(super) fn locate(&self, error: Error) -> Error {
+        let place = format!("line {}, at offset {}", self.line_number, self.line_offset);
+        error.during(place).in_file(&self.path)
     }
 
-    /// Whether [`IndexWriter`] would spell the line that was read last as the file does.
-    pub(super) fn is_exactly(&self, entry: &IndexEntry) -> bool {
-        self.line == line(&entry.key, entry.offset).as_bytes()
+    /// Whether [`IndexWriter`] would write this entry exactly as the line that was read last.
+    pub(super) fn last_line_is_spelled_as(&self, entry: &IndexEntry) -> bool {
+        self.line == format_line(&entry.key, entry.offset).as_bytes()
     }
 
-    fn read(&mut self) -> Result<Option<IndexEntry>> {
-        (self.number, self.offset) = (self.number + 1, self.offset + self.line.len() as u64);
+    fn read_entry(&mut self) -> Result<Option<IndexEntry>> {
+        self.line_number += 1;
+        self.line_offset += self.line.len() as u64;
         self.line.clear();
-        if self.file.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut self.line)? == 0 {
+        let mut limited = self.file.by_ref().take(MAX_LINE_LEN as u64);
+        let len = limited.read_until(b'\n', &mut self.line)?;
+        if len == 0 {
             return Ok(None);
         }
-        // Without its newline, the last line may have lost digits too.
+        // A last line that has lost its newline may have lost digits too.
         let Some(line) = self.line.strip_suffix(b"\n") else {
-            bail!(Malformed, "the line has no newline after {} bytes", self.line.len());
+            bail!(Malformed, "the line has no newline after {len} bytes");
         };
-        let entry = str::from_utf8(line).ok().and_then(|line| {
-            let (key, offset) = line.strip_suffix('\r').unwrap_or(line).split_once('\t')?;
-            Some(IndexEntry { key: key.into(), offset: offset.parse().ok()? }).filter(|_| is_key(key))
-        });
-        entry.map(Some).ok_or_else(|| error!(Malformed, "expected a key, a tab and an offset, in UTF-8"))
+        let Some(entry) = parse_line(line) else {
+            bail!(Malformed, "expected a key, a tab and an offset, in UTF-8");
+        };
+        Ok(Some(entry))
     }
 }
 
@@ -76,44 +105,95 @@ impl Iterator for IndexReader {
         if self.failed {
             return None;
         }
-        self.read().inspect_err(|_| self.failed = true).map_err(|error| self.here(error)).transpose()
+        match self.read_entry() {
+            Ok(entry) => entry.map(Ok),
+            Err(error) => {
+                self.failed = true;
+                Some(Err(self.locate(error)))
+            }
+        }
     }
 }
 
-/// Writes a `.idx` file.
+/// Writes a `.idx` file. [`Writer`](super::Writer) has an example.
 ///
 /// The file appears at [`IndexWriter::finish`]. Dropping the writer leaves any old one as it was.
 #[derive(Debug)]
 #[must_use = "the file appears only at `finish`"]
-pub struct IndexWriter(pub(super) Output);
+pub struct IndexWriter {
+    pub(super) output: Output,
+}
 
 impl IndexWriter {
     /// Starts a file with no lines.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](crate::ErrorKind::Io) if the file cannot be created.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        Output::create(path.as_ref()).map(Self)
+        Self::create_with(path, &Options::new())
+    }
+
+    /// The same as [`IndexWriter::create`], with the `sync` and `progress` of the options.
+    ///
+    /// # Errors
+    ///
+    /// As [`IndexWriter::create`], and [`Unsupported`](crate::ErrorKind::Unsupported) if the
+    /// options ask for compression or a seal.
+    pub fn create_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        let output = create_output(path.as_ref(), options)?;
+        Ok(Self { output })
     }
 
     /// Adds a line, for the record at the offset that the [`Writer`](super::Writer) returned.
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](crate::ErrorKind::Invalid) for a key that is empty, makes the line longer than
+    /// 64 KiB, or has a tab, a line break or NUL in it. After [`Io`](crate::ErrorKind::Io) or
+    /// [`Cancelled`](crate::ErrorKind::Cancelled), every further call fails too.
     pub fn write(&mut self, key: impl Display, offset: u64) -> Result<()> {
         let key = key.to_string();
-        let line = line(&key, offset);
-        if !is_key(&key) || line.len() > MAX_LINE {
-            let error = error!(Invalid, "a key must be 1 byte to 64 KiB long, with no tab, line break or NUL");
-            return Err(error.during(format_args!("the key `{key:.40}`")).in_file(&self.0.path));
+        let line = format_line(&key, offset);
+        if !is_valid_key(&key) || line.len() > MAX_LINE_LEN {
+            let error = error!(
+                Invalid,
+                "the key `{key:.40}`: a key must be 1 byte to 64 KiB long, with no tab, line break \
+                 or NUL"
+            );
+            return Err(error.in_file(self.output.path()));
         }
-        self.0.write(line.as_bytes())
+        self.output.write(line.as_bytes())
     }
 
-    /// Syncs the file and puts it in place.
+    /// Syncs the file, unless the options say not to, and puts it in place.
+    ///
+    /// # Errors
+    ///
+    /// As [`Writer::finish`](super::Writer::finish).
     pub fn finish(self) -> Result<()> {
-        self.0.commit(true)
+        self.output.commit()
     }
 }
 
-fn is_key(key: &str) -> bool {
+fn is_valid_key(key: &str) -> bool {
     !key.is_empty() && !key.contains(['\t', '\n', '\r', '\0'])
 }
 
-fn line(key: &str, offset: u64) -> String {
+fn format_line(key: &str, offset: u64) -> String {
     format!("{key}\t{offset}\n")
+}
+
+/// Parses a line without its newline.
+fn parse_line(line: &[u8]) -> Option<IndexEntry> {
+    let line = str::from_utf8(line).ok()?;
+    let line = line.strip_suffix('\r').unwrap_or(line);
+    let (key, offset) = line.split_once('\t')?;
+    if !is_valid_key(key) {
+        return None;
+    }
+    Some(IndexEntry {
+        key: key.into(),
+        offset: offset.parse().ok()?,
+    })
 }

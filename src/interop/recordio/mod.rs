@@ -4,12 +4,14 @@
 //! use serde_hdf5::recordio::{self, Content, ImageRecord, Reader, Writer};
 //! use serde_hdf5::{Archive, Options};
 //! # let folder = tempfile::tempdir()?;
-//! # let (rec, h5) = (folder.path().join("train.rec"), folder.path().join("train.h5"));
+//! # let rec = folder.path().join("train.rec");
+//! # let h5 = folder.path().join("train.h5");
 //!
 //! let cat = ImageRecord { label: 3.0, id: 7, payload: b"a JPEG".into(), ..Default::default() };
 //! let mut writer = Writer::create(&rec)?;
 //! writer.write_image(&cat)?;
 //! writer.finish()?;
+//!
 //! for record in Reader::open(&rec)?.images() {
 //!     assert_eq!(record?.all_labels(), [3.0]);
 //! }
@@ -19,15 +21,19 @@
 //! # Ok::<(), serde_hdf5::Error>(())
 //! ```
 
-mod convert;
+mod conversion;
+mod export;
 mod image;
+mod import;
 mod index;
 mod part;
 mod reader;
 mod writer;
 
-pub use convert::{Content, export, import};
+pub use conversion::Content;
+pub use export::export;
 pub use image::ImageRecord;
+pub use import::import;
 pub use index::{IndexEntry, IndexReader, IndexWriter};
 pub use reader::Reader;
 pub use writer::Writer;

@@ -2,237 +2,363 @@
 
 use std::rc::Rc;
 
-use super::*;
-use crate::error::{Result, bail, error};
+use super::{
+    CONTAINER_TYPE, ENTRY, FEATURES_PTR, GENERIC_NAME, INSTANCE_NAME, IS_CONTAINER, IS_NULL,
+    LENGTHS, PRIMITIVE, RANK, STRUCTURE, STRUCTURES, VEC_INDEX, VERSION_PARAMETER, cell_name,
+    lists_of, primitive_name, primitive_named,
+};
+use crate::base::element::{ElementType, count};
+use crate::base::error::{Result, bail, error};
+use crate::base::region::unravel;
+use crate::base::size;
 use crate::format::{Form, Nothing};
-use crate::h5::{Dataset, Kind, Object, Type};
-use crate::node::{At, Field, Mark, Node, Origin, RecordKind, Source, Sparse, present, text_attribute};
+use crate::node::{
+    Cursor, IndexOrder, Mark, Member, Node, Opener, Origin, RecordKind, SparseParts, TypeNames,
+    present, text_attribute,
+};
 use crate::options::Options;
+use crate::parse::{Cells, Dataset, Object, ObjectKind, Type};
 
+const STRING_STRUCTURE: &str = STRUCTURES[0];
+const SPARSE_STRUCTURE: &str = STRUCTURES[1];
+
+/// Opens the parameters at one place in a Shogun file.
 #[derive(Clone)]
-struct Reader {
-    source: Source,
+struct ParameterReader {
+    opener: Opener,
     unwritten_as_zeros: bool,
 }
 
-pub(crate) fn root(root: Object, options: &Options) -> Result<Rc<Node>> {
-    let (reader, root) =
-        (Reader { source: Source::new(false), unwritten_as_zeros: options.unwritten_as_zeros }, Rc::new(root));
-    Ok(origin(&root, None, reader.parameters(&root)?))
+/// The entries of one sparse list, as two columns.
+struct SparseList {
+    len: usize,
+    indices: Node,
+    values: Node,
+    primitive: Option<ElementType>,
 }
 
-fn origin(object: &Rc<Object>, dataset: Option<Rc<Dataset>>, node: Rc<Node>) -> Rc<Node> {
-    Node::marked(Mark::Origin(Rc::new(Origin { object: object.clone(), dataset, ours: false, columns: false })), node)
+/// The value of a whole file.
+pub(crate) fn root(root: Object, options: &Options) -> Result<Cursor> {
+    let reader = ParameterReader {
+        opener: Opener::foreign(),
+        unwritten_as_zeros: options.unwritten_as_zeros,
+    };
+    let root = Rc::new(root);
+    let parameters = reader.parameters(&root)?;
+    Ok(Cursor::lone(with_origin(parameters, root, None)))
 }
 
-fn with_attributes(attributes: Vec<Field>, node: Rc<Node>) -> Rc<Node> {
-    if attributes.is_empty() {
-        node
-    } else {
-        Node::marked(Mark::Attributes(Node::record(RecordKind::Ours, attributes)), node)
+impl ParameterReader {
+    fn inside(&self, group: &Object) -> Result<Self> {
+        Ok(Self {
+            opener: self.opener.inside(group)?,
+            unwritten_as_zeros: self.unwritten_as_zeros,
+        })
+    }
+
+    /// An object's parameters. The one that is only bookkeeping becomes an attribute.
+    fn parameters(&self, group: &Rc<Object>) -> Result<Node> {
+        let reader = self.inside(group)?;
+        let mut parameters = Vec::new();
+        let mut version = Member::new(VERSION_PARAMETER, Node::nothing(Nothing::None));
+        for name in group.link_names()? {
+            // Such a group holds the lists of a sparse parameter.
+            if name.starts_with('$') {
+                continue;
+            }
+            let parameter = Member::new(name.as_str(), reader.lazy_parameter(group, &name));
+            if name == VERSION_PARAMETER {
+                version = parameter;
+            } else {
+                parameters.push(parameter);
+            }
+        }
+        Ok(Node::record(RecordKind::Fields, parameters).with_attributes(vec![version]))
+    }
+
+    fn lazy_parameter(&self, parent: &Rc<Object>, name: &str) -> Node {
+        let reader = self.clone();
+        let parent = parent.clone();
+        let name = name.to_owned();
+        Node::reopened(move || reader.parameter(&parent, &name))
+    }
+
+    fn parameter(&self, parent: &Rc<Object>, name: &str) -> Result<Node> {
+        let Some(object) = parent.follow(name)? else {
+            bail!(Malformed, "the element `{name}` is missing");
+        };
+        let object = Rc::new(object);
+        if object.kind() != ObjectKind::Dataset {
+            let node = if object.has_attribute(IS_CONTAINER)? {
+                self.container(&object)?
+            } else {
+                self.object(&object)?
+            };
+            return Ok(with_origin(node, object, None));
+        }
+        let dataset = Rc::new(Dataset::new(Object::clone(&object), None)?);
+        let node = if has_member(&dataset, FEATURES_PTR) {
+            self.sparse(parent, name, &dataset)?
+        } else {
+            self.array(&dataset)?
+        };
+        Ok(with_origin(node, object, Some(dataset)))
+    }
+
+    /// An instance of one of Shogun's classes, or a null pointer.
+    fn object(&self, group: &Rc<Object>) -> Result<Node> {
+        if group.has_attribute(IS_NULL)? {
+            return Ok(Node::nothing(Nothing::None));
+        }
+        let Some(class) = text_attribute(group, INSTANCE_NAME)? else {
+            bail!(Malformed, "an object has no `{INSTANCE_NAME}`");
+        };
+        let names = type_names(class, text_attribute(group, GENERIC_NAME)?);
+        Ok(self.parameters(group)?.marked(Mark::Type(names)))
+    }
+
+    /// A vector or a matrix of objects, each of which is a group named after its position.
+    fn container(&self, group: &Rc<Object>) -> Result<Node> {
+        let mut shape = Vec::new();
+        for axis in LENGTHS {
+            if group.has_attribute(axis)? {
+                let len = self.opener.attribute(group, axis)?.get::<usize>(0);
+                shape.push(len.map_err(|error| error.malformed(axis))?);
+            }
+        }
+        let stored = group.links()?.len();
+        if shape.is_empty() || count(&shape) != Some(stored) {
+            bail!(
+                Malformed,
+                "a container of shape {shape:?} has {stored} objects"
+            );
+        }
+
+        let cells = {
+            let reader = self.inside(group)?;
+            let group = group.clone();
+            let shape = shape.clone();
+            Node::generated(move |index| {
+                reader.parameter(&group, &cell_name(&unravel(&shape, index)))
+            })
+        };
+        let mut attributes = Vec::new();
+        if let Some(kind) = text_attribute(group, CONTAINER_TYPE)? {
+            attributes.push(Member::new(CONTAINER_TYPE, Node::text(&kind)));
+        }
+        let array = Node::plain_array(&shape, cells, Some(group.budget()));
+        Ok(array.with_attributes(attributes))
+    }
+
+    /// Plain values and strings.
+    fn array(&self, dataset: &Rc<Dataset>) -> Result<Node> {
+        let shape = logical_shape(dataset)?;
+        let char_type = match dataset.datatype.ty() {
+            Type::Sequence(item) => item.element(),
+            _ => None,
+        };
+        if dataset.extent.len() > 0 && dataset.stored_bytes()? == 0 {
+            match char_type {
+                // An empty scalar string is left without storage too, and nothing is lost there.
+                Some(_) if shape.is_empty() => {}
+                Some(_) => {
+                    self.allow_unwritten("strings (it drops them all when the last is empty)")?
+                }
+                None => self.allow_unwritten("numbers")?,
+            }
+        }
+
+        let mut cells = self.opener.elements(dataset)?;
+        if let [rows, columns] = shape[..] {
+            cells = present::transposed(cells, 0, [columns, rows]);
+        }
+        let array = Node::plain_array(&shape, cells, Some(dataset.object.budget()));
+        let Some(char_type) = char_type else {
+            return Ok(array);
+        };
+        let mut attributes = structure_attributes(STRING_STRUCTURE, &shape);
+        attributes.extend(primitive_attribute(char_type));
+        Ok(array.with_attributes(attributes))
+    }
+
+    /// Sparse lists. They are found by name, because in a matrix the table's references to them
+    /// are scrambled.
+    fn sparse(&self, parent: &Rc<Object>, name: &str, table: &Rc<Dataset>) -> Result<Node> {
+        let shape = logical_shape(table)?;
+        let mut attributes = structure_attributes(SPARSE_STRUCTURE, &shape);
+        if has_member(table, VEC_INDEX) {
+            // These stay in the order of the table, which is the order to write them back in.
+            let rows = self.opener.elements(table)?;
+            let rows = Node::plain_array(&[table.extent.len()], rows, Some(parent.budget()));
+            if let Some(column) = Cursor::lone(rows).find(VEC_INDEX)? {
+                attributes.push(Member::new(VEC_INDEX, column.bare()?.column()));
+            }
+        }
+
+        let cells = {
+            let reader = self.clone();
+            let lists = parent.follow(&lists_of(name))?;
+            let dim = self.dimension(parent, name);
+            let shape = shape.clone();
+            Node::generated(move |index| {
+                let list = reader.sparse_list(lists.as_ref(), &unravel(&shape, index))?;
+                list.into_node(dim)
+            })
+        };
+        let array = Node::plain_array(&shape, cells, Some(parent.budget()));
+        Ok(array.with_attributes(attributes))
+    }
+
+    /// The dimension that Shogun's own classes keep beside a sparse parameter.
+    fn dimension(&self, parent: &Rc<Object>, name: &str) -> Option<usize> {
+        for candidate in [&format!("{name}.num_features"), "num_features"] {
+            if let Ok(true) = parent.has_link(candidate) {
+                return self.opener.link(parent, candidate).get(0).ok();
+            }
+        }
+        None
+    }
+
+    /// The list at `position`, from the group that holds the lists of one parameter.
+    fn sparse_list(&self, lists: Option<&Object>, position: &[usize]) -> Result<SparseList> {
+        let cell = match lists {
+            Some(lists) => lists.follow(&cell_name(position))?,
+            None => None,
+        };
+        let Some(cell) = cell else {
+            self.allow_unwritten("sparse lists")?;
+            let empty = Node::numbers(ElementType::I32, Vec::new());
+            return Ok(SparseList {
+                len: 0,
+                indices: empty.clone(),
+                values: empty,
+                primitive: None,
+            });
+        };
+
+        let dataset = Dataset::new(cell, None)?;
+        let len = dataset.extent.len();
+        let Cells::Record(members) = dataset.cells(0..len)? else {
+            bail!(Malformed, "a sparse list is not a compound");
+        };
+        let has_entry_names = members.iter().map(|(name, _)| name).eq(ENTRY);
+        let [(_, indices), (_, values)] = match <[_; 2]>::try_from(members) {
+            Ok(members) if has_entry_names => members,
+            _ => bail!(Malformed, "a sparse list has other members than {ENTRY:?}"),
+        };
+        let primitive = match values {
+            Cells::Numbers(ty, _) => Some(ty),
+            _ => None,
+        };
+        let object = Rc::new(dataset.object.clone());
+        Ok(SparseList {
+            len,
+            indices: self.opener.cells(&object, indices),
+            values: self.opener.cells(&object, values),
+            primitive,
+        })
+    }
+
+    /// Fails unless the user has agreed to get zeros for what Shogun never wrote.
+    fn allow_unwritten(&self, what: &str) -> Result<()> {
+        if self.unwritten_as_zeros {
+            return Ok(());
+        }
+        // The file is as Shogun left it, and its other parameters load, so it is not damaged.
+        let error = error!(
+            Unsupported,
+            "Shogun declared these {what} and never wrote them; \
+             `Options::unwritten_as_zeros` loads them as zeros or empty"
+        );
+        Err(error.with_remedy("Options::unwritten_as_zeros"))
     }
 }
 
+impl SparseList {
+    /// A sequence of entries, which can also be had as a sparse vector.
+    fn into_node(self, dim: Option<usize>) -> Result<Node> {
+        let mut highest_index = -1;
+        for row in 0..self.len {
+            highest_index = self.indices.get::<i64>(row)?.max(highest_index);
+        }
+        let dim = match dim {
+            Some(dim) => dim,
+            None => size::checked(highest_index.saturating_add(1) as u64)?,
+        };
+
+        let sequence = |column: Node| Node::plain_array(&[self.len], column, None);
+        let parts = SparseParts {
+            dim: Node::size(dim),
+            indices: sequence(self.indices.clone()),
+            values: sequence(self.values.clone()),
+        };
+        let vector = Node::sparse(Form::Sparse, parts, IndexOrder::AsStored);
+
+        let [index_name, value_name] = ENTRY;
+        let members = vec![
+            Member::new(index_name, self.indices.clone()),
+            Member::new(value_name, self.values.clone()),
+        ];
+        let entries = sequence(Node::record(RecordKind::Compound, members));
+
+        // An empty list shows its primitive nowhere else.
+        let mut attributes = Vec::new();
+        if self.len == 0
+            && let Some(primitive) = self.primitive
+        {
+            attributes.extend(primitive_attribute(primitive));
+        }
+        let entries = entries.marked(Mark::AsStruct(vector));
+        Ok(entries.with_attributes(attributes))
+    }
+}
+
+fn with_origin(node: Node, object: Rc<Object>, dataset: Option<Rc<Dataset>>) -> Node {
+    node.marked(Mark::Origin(Rc::new(Origin::foreign(object, dataset))))
+}
+
+/// A generic class may be registered with Shogun's name for its parameter, with Rust's, or bare.
+fn type_names(class: String, generic: Option<String>) -> TypeNames {
+    let Some(generic) = generic else {
+        return TypeNames::new(class, []);
+    };
+    let stored = format!("{class}<{generic}>");
+    let mut others = Vec::new();
+    if let Some(ty) = primitive_named(&generic) {
+        others.push(format!("{class}<{ty}>"));
+    }
+    others.push(class);
+    TypeNames::new(stored, others)
+}
+
 /// What the layout says about strings or sparse lists that their value may not show.
-fn structure(name: &str, primitive: Option<ElementType>, rank: usize) -> Vec<Field> {
-    let primitive = primitive.and_then(primitive_name).map(|name| Field::new(PRIMITIVE, Node::text(&name)));
-    [Field::new(STRUCTURE, Node::text(name)), Field::new(RANK, Node::number(rank as u8))]
-        .into_iter()
-        .chain(primitive)
-        .collect()
+fn structure_attributes(structure: &str, shape: &[usize]) -> Vec<Member> {
+    vec![
+        Member::new(STRUCTURE, Node::text(structure)),
+        Member::new(RANK, Node::number(shape.len() as u8)),
+    ]
+}
+
+fn primitive_attribute(ty: ElementType) -> Option<Member> {
+    Some(Member::new(PRIMITIVE, Node::text(&primitive_name(ty)?)))
+}
+
+/// Whether a dataset is of compounds that have this member.
+fn has_member(dataset: &Dataset, member: &str) -> bool {
+    match dataset.datatype.ty() {
+        Type::Compound(fields) => fields.iter().any(|field| field.name.as_str() == member),
+        _ => false,
+    }
 }
 
 /// The logical shape of a dataset, whose axes Shogun stores in reverse.
 fn logical_shape(dataset: &Dataset) -> Result<Vec<usize>> {
-    match dataset.extent.shape.len() {
-        _ if dataset.extent.null => Ok(vec![0]),
-        0..=2 => Ok(dataset.extent.shape.iter().rev().copied().collect()),
-        rank => bail!(Malformed, "Shogun has no arrays of rank {rank}"),
+    let stored = &dataset.extent.shape;
+    if dataset.extent.null {
+        return Ok(vec![0]);
     }
-}
-
-impl Reader {
-    /// An object's parameters; what is bookkeeping becomes an attribute.
-    fn parameters(&self, group: &Rc<Object>) -> Result<Rc<Node>> {
-        let (reader, mut fields, mut hidden) =
-            (Self { source: self.source.inside(group)?, ..*self }, Vec::new(), Vec::new());
-        for name in group.links()?.into_iter().filter(|name| !name.starts_with('$')) {
-            let list = if name == VERSION_PARAMETER { &mut hidden } else { &mut fields };
-            let (reader, group) = (reader.clone(), group.clone());
-            list.push(Field::new(name.clone(), Node::lazy(move || reader.parameter(&group, &name))));
-        }
-        if hidden.is_empty() {
-            hidden.push(Field::new(VERSION_PARAMETER, Node::nothing(Nothing::None)));
-        }
-        Ok(with_attributes(hidden, Node::record(RecordKind::Ours, fields)))
+    if stored.len() > 2 {
+        bail!(Unsupported, "Shogun has no arrays of rank {}", stored.len());
     }
-
-    fn parameter(&self, parent: &Rc<Object>, name: &str) -> Result<Rc<Node>> {
-        let object = Rc::new(
-            parent.follow_if_linked(name)?.ok_or_else(|| error!(Malformed, "the element `{name}` is missing"))?,
-        );
-        if object.kind() != Kind::Dataset {
-            return Ok(origin(
-                &object,
-                None,
-                if object.has_attribute(IS_CONTAINER)? { self.container(&object)? } else { self.object(&object)? },
-            ));
-        }
-        let dataset = Rc::new(Dataset::new(object.share()?, None)?);
-        let node = match dataset.datatype.ty() {
-            Type::Compound(members) if members.iter().any(|member| member.0 == FEATURES_PTR) => {
-                self.sparse(parent, name, &dataset)?
-            }
-            _ => self.array(&dataset)?,
-        };
-        Ok(origin(&object, Some(dataset), node))
-    }
-
-    fn object(&self, group: &Rc<Object>) -> Result<Rc<Node>> {
-        if group.has_attribute(IS_NULL)? {
-            return Ok(Node::nothing(Nothing::None));
-        }
-        let name = text_attribute(group, INSTANCE_NAME)?
-            .ok_or_else(|| error!(Malformed, "an object has no `{INSTANCE_NAME}`"))?;
-        let names = match text_attribute(group, GENERIC_NAME)? {
-            Some(generic) => {
-                let in_rust = primitive_named(&generic).map(|ty| format!("{name}<{ty}>"));
-                [format!("{name}<{generic}>")].into_iter().chain(in_rust).chain([name]).collect()
-            }
-            None => vec![name],
-        };
-        Ok(Node::marked(Mark::Type(names), self.parameters(group)?))
-    }
-
-    fn container(&self, group: &Rc<Object>) -> Result<Rc<Node>> {
-        let mut shape = Vec::new();
-        for length in LENGTHS.into_iter().filter(|length| group.has_attribute(length).unwrap_or(true)) {
-            shape.push(self.source.attribute(group, length)?.get::<usize>(0).map_err(|error| error.malformed(length))?);
-        }
-        if shape.is_empty() || crate::element::count(&shape) != Some(group.links()?.len()) {
-            bail!(Malformed, "a container of shape {shape:?} has {} objects", group.links()?.len());
-        }
-        let (reader, parent, extent) =
-            (Self { source: self.source.inside(group)?, ..*self }, group.clone(), shape.clone());
-        let cells = Node::indirect(move |index| {
-            Ok((reader.parameter(&parent, &cell_name(&crate::h5::unravel(&extent, index)))?, 0))
-        });
-        let kind = text_attribute(group, CONTAINER_TYPE)?.map(|kind| Field::new(CONTAINER_TYPE, Node::text(&kind)));
-        Ok(with_attributes(
-            kind.into_iter().collect(),
-            Node::array(Form::Plain, &shape, cells, 0, Some(group.access())),
-        ))
-    }
-
-    fn never_written(&self, what: &str) -> Result<()> {
-        if !self.unwritten_as_zeros {
-            bail!(
-                Malformed,
-                "Shogun declared these {what} and never wrote them; `Options::unwritten_as_zeros` loads them as zeros or empty"
-            );
-        }
-        Ok(())
-    }
-
-    /// Plain values and strings.
-    fn array(&self, dataset: &Rc<Dataset>) -> Result<Rc<Node>> {
-        let (shape, primitive) = (
-            logical_shape(dataset)?,
-            if let Type::Sequence(item) = dataset.datatype.ty() { item.element() } else { None },
-        );
-        // An empty scalar string is left without storage too, and nothing is lost there.
-        if dataset.extent.len() > 0 && dataset.stored_bytes() == 0 && !(primitive.is_some() && shape.is_empty()) {
-            self.never_written(if primitive.is_some() {
-                "strings (it drops them all when the last is empty)"
-            } else {
-                "numbers"
-            })?;
-        }
-        let mut cells = self.source.elements(dataset)?;
-        if let [rows, columns] = shape[..] {
-            cells = present::transposed(cells, 0, [columns, rows]);
-        }
-        let node = Node::array(Form::Plain, &shape, cells, 0, Some(dataset.object.access()));
-        Ok(if primitive.is_some() {
-            with_attributes(structure(STRUCTURES[0], primitive, shape.len()), node)
-        } else {
-            node
-        })
-    }
-
-    /// The cells are found by name: in a matrix, the table's references are scrambled.
-    fn sparse(&self, parent: &Rc<Object>, name: &str, table: &Rc<Dataset>) -> Result<Rc<Node>> {
-        let (shape, lists) = (logical_shape(table)?, parent.follow_if_linked(&lists_of(name))?.map(Rc::new));
-        let mut attributes = structure(STRUCTURES[1], None, shape.len());
-        let first = (table.extent.len() > 0).then(|| At::new(self.source.elements(table)?, 0).bare()).transpose()?;
-        if first.map(|first| first.member(VEC_INDEX)).transpose()?.flatten().is_some() {
-            // In the order of the table, which is the order to write it back in.
-            let column = At::new(
-                Node::array(Form::Plain, &[table.extent.len()], self.source.elements(table)?, 0, Some(parent.access())),
-                0,
-            )
-            .member(VEC_INDEX)?;
-            attributes.extend(column.map(|column| Field::new(VEC_INDEX, column.node)));
-        }
-        let (reader, extent, dim) = (self.clone(), shape.clone(), self.dimension(parent, name)?);
-        let cells = Node::indirect(move |index| {
-            let cell = lists
-                .as_ref()
-                .map(|lists| lists.follow_if_linked(&cell_name(&crate::h5::unravel(&extent, index))))
-                .transpose()?
-                .flatten();
-            Ok((reader.entries(cell, dim)?, 0))
-        });
-        Ok(with_attributes(attributes, Node::array(Form::Plain, &shape, cells, 0, Some(parent.access()))))
-    }
-
-    /// The dimension that Shogun's own classes keep beside a sparse parameter.
-    fn dimension(&self, parent: &Rc<Object>, name: &str) -> Result<Option<usize>> {
-        let names = [format!("{name}.num_features"), "num_features".into()];
-        let found = names.iter().find(|name| parent.has_link(name).unwrap_or(false));
-        Ok(found.and_then(|name| self.source.link(parent, name).get(0).ok()))
-    }
-
-    /// One sparse list: a sequence of entries, which can also be had as a sparse vector.
-    fn entries(&self, cell: Option<Object>, dim: Option<usize>) -> Result<Rc<Node>> {
-        let (len, columns, primitive) = match cell.map(|cell| Dataset::new(cell, None)).transpose()? {
-            Some(dataset) => {
-                let (len, object) = (dataset.extent.len(), Rc::new(dataset.object.share()?));
-                let crate::h5::Cells::Record(members) = dataset.cells(0..len)? else {
-                    bail!(Malformed, "a sparse list is not a compound")
-                };
-                if !members.iter().map(|member| &member.0).eq(ENTRY) {
-                    bail!(Malformed, "a sparse list has other members than {ENTRY:?}");
-                }
-                let primitive = if let crate::h5::Cells::Numbers(ty, _) = members[1].1 { Some(ty) } else { None };
-                (len, members.into_iter().map(|member| self.source.cells(&object, member.1)).collect(), primitive)
-            }
-            None => self
-                .never_written("sparse lists")
-                .map(|()| (0, vec![Node::numbers(ElementType::I32, Vec::new()); 2], None))?,
-        };
-        let sequence = |cells| Node::array(Form::Plain, &[len], cells, 0, None);
-        let entries = sequence(Node::record(
-            RecordKind::Compound,
-            ENTRY.into_iter().zip(&columns).map(|(name, column)| Field::new(name, column.clone())),
-        ));
-        let highest = (0..len)
-            .map(|row| columns[0].get::<i64>(row))
-            .try_fold(-1, |highest, index| index.map(|index| index.max(highest)))?;
-        let dim = Node::number(dim.unwrap_or(highest.saturating_add(1) as usize));
-        let node = Node::marked(
-            Mark::Also(Sparse::node(Form::Sparse, [dim, sequence(columns[0].clone()), sequence(columns[1].clone())])),
-            entries,
-        );
-        // An empty list shows its primitive nowhere else.
-        Ok(with_attributes(
-            primitive
-                .filter(|_| len == 0)
-                .and_then(primitive_name)
-                .map(|name| Field::new(PRIMITIVE, Node::text(&name)))
-                .into_iter()
-                .collect(),
-            node,
-        ))
-    }
+    Ok(stored.iter().rev().copied().collect())
 }

@@ -1,170 +1,238 @@
 //! From HDF5 to the other formats, refusing what their writers would pass over.
 
 use std::io::BufWriter;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_hdf5::shogun::{self, Era};
-use serde_hdf5::{Archive, Entry, EntryKind, Options, Value, dgl, recordio, safetensors, systemds, to_value};
+use serde_hdf5::{
+    Archive, Entry, EntryKind, Value, dgl, recordio, safetensors, systemds, to_value,
+};
 
-use super::{Arguments, Format};
+use super::Conversion;
+use super::file_format::FileFormat;
+use crate::declared;
 use crate::failure::{Failure, Result, cause};
-use crate::json::Json;
-use crate::reading::BLOCK;
+use crate::json::{Inexact, JsonWriter};
+use crate::preview::last_segment;
+use crate::reading::BLOCK_LEN;
+use crate::scalar::is_long_double;
 
-/// Shogun gives it to every object, and it is no part of the value.
+/// Shogun gives this attribute to every object, and it is no part of the value.
 const SHOGUN_BOOKKEEPING: &str = "version_parameter";
-/// What a value from Shogun carries so that it can go back.
-const SHOGUN_ATTRIBUTES: [&str; 6] =
-    ["structure", "primitive", "rank", "container_type", "vec_index", SHOGUN_BOOKKEEPING];
+/// The attributes that a value from Shogun carries so that it can go back.
+const SHOGUN_ATTRIBUTES: [&str; 6] = [
+    "structure",
+    "primitive",
+    "rank",
+    "container_type",
+    "vec_index",
+    SHOGUN_BOOKKEEPING,
+];
 
-struct Export<'a> {
-    arguments: &'a Arguments,
-    target: &'static str,
-}
+impl Conversion<'_> {
+    /// Writes the output from `hdf5`, which is the input or what the input has been converted to.
+    pub(super) fn export(&self, hdf5: &Path) -> Result<()> {
+        let archive = self.reading.open(hdf5)?;
+        let path = self.arguments.path.as_deref().unwrap_or_default();
+        self.bar.set_total(declared::check(&archive, path)?);
 
-/// `hdf5` is the input, or what it has been converted to.
-pub fn run(arguments: &Arguments, hdf5: &Path, to: Format, options: &Options) -> Result<()> {
-    let output = &arguments.output;
-    let target = match to {
-        Format::Hdf5 => unreachable!("that is an import"),
-        Format::Safetensors => return Ok(safetensors::export(hdf5, output, options)?),
-        Format::Json => return json(&options.open(hdf5)?, arguments),
-        Format::Shogun => "Shogun",
-        Format::Systemds => "SystemDS",
-        Format::Dgl => "DGL",
-        Format::Mxnet => "MXNet",
-    };
-    let (export, archive) = (Export { arguments, target }, options.open(hdf5)?);
-    if safetensors::metadata(&archive)?.is_some_and(|metadata| !metadata.is_empty()) {
-        return Err(export.refuse("/", "the metadata of a safetensors file"));
-    }
-    let root = archive.entry("")?;
-    match to {
-        Format::Shogun => {
-            export.shogun_holds(&root)?;
-            let era = if arguments.old_shogun { Era::Old } else { Era::New };
-            Ok(shogun::to_file(output, &root.get::<Value>()?, era)?)
-        }
-        Format::Systemds => export.systemds(&root),
-        Format::Dgl if root.entry("graphs").is_ok_and(|graphs| !is_array(&graphs)) => {
-            Ok(dgl::write(output, &export.whole(&root)?)?)
-        }
-        Format::Dgl => Ok(dgl::write_tensors(output, &export.whole(&root)?)?),
-        _ => {
-            export.mxnet_holds(&root)?;
-            Ok(recordio::export(hdf5, output, arguments.index.as_deref(), options).map(drop)?)
-        }
-    }
-}
-
-/// An empty list is stored as an empty array, and is not meant as one.
-fn is_array(entry: &Entry<'_>) -> bool {
-    entry.element_type().is_some() && entry.shape() != Some(vec![0])
-}
-
-fn json(archive: &Archive, Arguments { input, output, .. }: &Arguments) -> Result<()> {
-    let write = || {
-        // As a save does: through a symbolic link, and with the permissions of the old file.
-        let (target, old) = (output.canonicalize().or_else(|_| std::path::absolute(output))?, output.metadata().ok());
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return Err(Failure::in_file(output, "this is not a regular file, and is not replaced"));
-        }
-        let staged = tempfile::Builder::new()
-            .prefix(".serde-hdf5-")
-            .suffix(".tmp")
-            .permissions(old.map_or_else(|| PermissionsExt::from_mode(0o666), |old| old.permissions()))
-            .tempfile_in(target.parent().unwrap_or(&target))?;
-        let mut json = Json::new(BufWriter::new(staged.as_file()), input, true);
-        json.root(&archive.entry("")?, safetensors::metadata(archive)?).and_then(|()| json.finish())?;
-        staged.as_file().sync_all()?;
-        Ok(staged.persist(target).map(drop).map_err(|failure| failure.error)?)
-    };
-    write()
-        .map_err(|failure| if let Failure::Output(cause) = failure { Failure::in_file(output, cause) } else { failure })
-}
-
-impl Export<'_> {
-    fn refuse(&self, path: &str, what: &str) -> Failure {
-        Failure::at(&self.arguments.input, path, format_args!("{} cannot hold {what}", self.target))
-    }
-
-    fn bare(&self, entry: &Entry<'_>) -> Result<()> {
-        match entry.attributes()?.iter().find(|attribute| attribute.name() != SHOGUN_BOOKKEEPING) {
-            Some(attribute) => Err(self.refuse(attribute.path(), "this attribute")),
-            None if entry.type_name().is_some() || entry.version().is_some() => {
-                Err(self.refuse(entry.path(), "the name or version of a type"))
+        match self.to {
+            FileFormat::Hdf5 => unreachable!("writing HDF5 is an import"),
+            FileFormat::Safetensors => {
+                let output = &self.arguments.output;
+                safetensors::export_entry(&archive.entry(path)?, output, &self.reading)?;
+                Ok(())
             }
-            None => Ok(()),
+            FileFormat::Json => self.export_json(&archive),
+            FileFormat::Shogun => self.export_shogun(&self.root_without_metadata(&archive)?),
+            FileFormat::Systemds => self.export_systemds(&self.root_without_metadata(&archive)?),
+            FileFormat::Dgl => self.export_dgl(&self.root_without_metadata(&archive)?),
+            FileFormat::Mxnet => self.export_mxnet(&self.root_without_metadata(&archive)?, hdf5),
         }
     }
 
-    /// Loads a type, and fails if it has no place for something, which serde would ignore.
-    fn whole<T: Serialize + serde::de::DeserializeOwned>(&self, entry: &Entry<'_>) -> Result<T> {
-        let loaded = entry.get()?;
-        self.is_kept(entry, &to_value(&loaded)?).map(|()| loaded)
-    }
-
-    fn is_kept(&self, entry: &Entry<'_>, kept: &Value) -> Result<()> {
-        self.bare(entry)?;
-        if !matches!(kept, Value::Struct(_) | Value::Sequence(_)) || entry.element_type().is_some() {
-            return Ok(());
+    fn export_json(&self, archive: &Archive) -> Result<()> {
+        let input = &self.arguments.input;
+        let output = &self.arguments.output;
+        let written = serde_hdf5::__replace_file(output, |file| {
+            let mut json = JsonWriter::new(BufWriter::new(file), input, Inexact::Refuse);
+            json.whole_file(archive)?;
+            json.finish()
+        });
+        match written {
+            Err(Failure::Output(cause)) => Err(Failure::in_file(output, cause)),
+            result => result,
         }
-        entry.members()?.try_for_each(|member| {
-            let member = member?;
-            let kept = kept.get(member.path().rsplit('/').next().unwrap_or_default());
-            self.is_kept(&member, kept.ok_or_else(|| self.refuse(member.path(), "this member"))?)
-        })
     }
 
-    fn shogun_holds(&self, entry: &Entry<'_>) -> Result<()> {
-        if let Some(other) = entry.attributes()?.iter().find(|found| !SHOGUN_ATTRIBUTES.contains(&found.name())) {
-            return Err(self.refuse(other.path(), "this attribute"));
-        } else if entry.version().is_some() {
-            return Err(self.refuse(entry.path(), "the version of a type"));
-        } else if !matches!(entry.kind(), EntryKind::Struct | EntryKind::Sequence) {
-            return Ok(());
-        }
-        entry.members()?.try_for_each(|member| self.shogun_holds(&member?))
-    }
-
-    fn systemds(&self, root: &Entry<'_>) -> Result<()> {
-        self.bare(root)?;
-        let members = if root.kind() == EntryKind::Struct { root.members()?.take(2).collect() } else { Ok(Vec::new()) };
-        let [matrix] = &members?[..] else { return Err(self.refuse("/", "anything but one matrix with a name")) };
-        let (Some(&[rows, cols]), Some(_)) = (matrix.shape().as_deref(), matrix.element_type()) else {
-            return Err(self.refuse(matrix.path(), "anything but a 2-D array of numbers"));
+    fn export_shogun(&self, root: &Entry<'_>) -> Result<()> {
+        self.check_shogun_holds(root)?;
+        let era = if self.arguments.old_shogun {
+            Era::Old
+        } else {
+            Era::New
         };
-        if matrix.element_type() == Some(serde_hdf5::ElementType::F80) {
-            return Err(self.refuse(matrix.path(), "long doubles"));
+        shogun::to_file(&self.arguments.output, &root.get::<Value>()?, era)?;
+        Ok(())
+    }
+
+    fn check_shogun_holds(&self, entry: &Entry<'_>) -> Result<()> {
+        for attribute in entry.attributes()? {
+            if !SHOGUN_ATTRIBUTES.contains(&attribute.name()) {
+                return Err(self.cannot_hold(attribute.path(), "this attribute"));
+            }
         }
-        self.bare(matrix)?;
-        let mut writer = systemds::Writer::create(&self.arguments.output, matrix.name(), rows, cols)?;
-        for block in matrix.blocks(BLOCK)? {
-            let values = block?.into_vec::<f64>();
-            writer.write(&values.map_err(|error| Failure::at(&self.arguments.input, matrix.path(), cause(&error)))?)?;
+        if entry.version().is_some() {
+            return Err(self.cannot_hold(entry.path(), "the version of a type"));
+        }
+        if matches!(entry.kind(), EntryKind::Struct | EntryKind::Sequence) {
+            for member in entry.members()? {
+                self.check_shogun_holds(&member?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn export_systemds(&self, root: &Entry<'_>) -> Result<()> {
+        self.check_is_bare(root)?;
+        let Some(matrix) = only_member(root)? else {
+            return Err(self.cannot_hold("/", "anything but one matrix with a name"));
+        };
+        let path = matrix.path();
+        let shape = matrix.shape().unwrap_or_default();
+        let (&[rows, cols], Some(element_type)) = (&shape[..], matrix.element_type()) else {
+            return Err(self.cannot_hold(path, "anything but a 2-D array of numbers"));
+        };
+        if is_long_double(element_type) {
+            return Err(self.cannot_hold(path, "long doubles"));
+        }
+        self.check_is_bare(&matrix)?;
+
+        let output = &self.arguments.output;
+        let mut writer = systemds::Writer::create(output, matrix.name(), rows, cols)?;
+        for block in matrix.blocks(BLOCK_LEN)? {
+            match block?.into_vec::<f64>() {
+                Ok(values) => writer.write(&values)?,
+                Err(error) => return Err(Failure::at(&self.arguments.input, path, cause(&error))),
+            }
         }
         Ok(writer.finish()?)
     }
 
-    fn mxnet_holds(&self, root: &Entry<'_>) -> Result<()> {
+    fn export_dgl(&self, root: &Entry<'_>) -> Result<()> {
+        let output = &self.arguments.output;
+        if has_graphs(root) {
+            dgl::write(output, &self.load_all_of(root)?)?;
+        } else {
+            dgl::write_tensors(output, &self.load_all_of(root)?)?;
+        }
+        Ok(())
+    }
+
+    fn export_mxnet(&self, root: &Entry<'_>, hdf5: &Path) -> Result<()> {
+        self.check_mxnet_holds(root)?;
+        let index = self.arguments.index.as_deref();
+        recordio::export(hdf5, &self.arguments.output, index, &self.reading)?;
+        Ok(())
+    }
+
+    fn check_mxnet_holds(&self, root: &Entry<'_>) -> Result<()> {
         for member in root.members()? {
             let member = member?;
-            self.bare(&member)?;
-            match member.name() {
-                "keys" if self.arguments.index.is_none() => {
-                    return Err(self.refuse(member.path(), "keys without an index file; `--index` names one"));
-                }
-                "recordio" | "records" | "keys" => {}
-                _ => return Err(self.refuse(member.path(), "this member")),
+            self.check_is_bare(&member)?;
+            if !matches!(member.name(), "recordio" | "records" | "keys") {
+                return Err(self.cannot_hold(member.path(), "this member"));
+            }
+            if member.name() == "keys" && self.arguments.index.is_none() {
+                let what = "keys without an index file; `--index` names one";
+                return Err(self.cannot_hold(member.path(), what));
             }
         }
-        // The rows of a table have the same fields.
-        let Some(first) = root.entry("records")?.members()?.next().transpose()? else { return Ok(()) };
-        match root.entry("recordio")?.get()? {
-            recordio::Content::Image => self.whole::<recordio::ImageRecord>(&first).map(drop),
-            _ => self.is_kept(&first, &Value::Struct([("payload".into(), Value::Unit)].into())),
+
+        // All rows of a table have the same fields, so the first stands for the others.
+        let Some(first) = root.entry("records")?.members()?.next() else {
+            return Ok(());
+        };
+        let first = first?;
+        if let recordio::Content::Image = root.entry("recordio")?.get()? {
+            self.load_all_of::<recordio::ImageRecord>(&first)?;
+            return Ok(());
         }
+        let raw_record = Value::Struct([("payload".into(), Value::Unit)].into());
+        self.check_is_kept(&first, &raw_record)
     }
+
+    fn cannot_hold(&self, path: &str, what: &str) -> Failure {
+        let cause = format!("{} cannot hold {what}", self.to.title());
+        Failure::at(&self.arguments.input, path, cause)
+    }
+
+    /// The root of a file, for a format that has no place for safetensors' metadata.
+    fn root_without_metadata<'a>(&self, archive: &'a Archive) -> Result<Entry<'a>> {
+        let metadata = safetensors::metadata(archive)?.unwrap_or_default();
+        if !metadata.is_empty() {
+            return Err(self.cannot_hold("/", "the metadata of a safetensors file"));
+        }
+        Ok(archive.entry("")?)
+    }
+
+    /// Fails if a value has attributes, the name of a type or a version.
+    fn check_is_bare(&self, entry: &Entry<'_>) -> Result<()> {
+        for attribute in entry.attributes()? {
+            if attribute.name() != SHOGUN_BOOKKEEPING {
+                return Err(self.cannot_hold(attribute.path(), "this attribute"));
+            }
+        }
+        if entry.type_name().is_some() || entry.version().is_some() {
+            return Err(self.cannot_hold(entry.path(), "the name or version of a type"));
+        }
+        Ok(())
+    }
+
+    /// Loads a type, and fails if it has no place for some member, which serde would ignore.
+    fn load_all_of<T: Serialize + DeserializeOwned>(&self, entry: &Entry<'_>) -> Result<T> {
+        let loaded = entry.get()?;
+        self.check_is_kept(entry, &to_value(&loaded)?)?;
+        Ok(loaded)
+    }
+
+    /// Fails if `entry` has anything that is missing from `kept`.
+    fn check_is_kept(&self, entry: &Entry<'_>, kept: &Value) -> Result<()> {
+        self.check_is_bare(entry)?;
+        let has_members = matches!(kept, Value::Struct(_) | Value::Sequence(_));
+        if !has_members || entry.element_type().is_some() {
+            return Ok(());
+        }
+        for member in entry.members()? {
+            let member = member?;
+            let Some(kept_member) = kept.get(last_segment(member.path())) else {
+                return Err(self.cannot_hold(member.path(), "this member"));
+            };
+            self.check_is_kept(&member, kept_member)?;
+        }
+        Ok(())
+    }
+}
+
+/// The member of a group that has exactly one.
+fn only_member<'a>(group: &Entry<'a>) -> Result<Option<Entry<'a>>> {
+    if group.kind() != EntryKind::Struct {
+        return Ok(None);
+    }
+    let mut members = group.members()?;
+    match members.next() {
+        Some(member) if members.len() == 0 => Ok(Some(member?)),
+        _ => Ok(None),
+    }
+}
+
+/// Whether a file holds DGL graphs. Otherwise `graphs` is missing or is the name of a tensor.
+fn has_graphs(root: &Entry<'_>) -> bool {
+    let Ok(graphs) = root.entry("graphs") else {
+        return false;
+    };
+    // An empty list of graphs is stored as an empty array.
+    graphs.element_type().is_none() || graphs.shape() == Some(vec![0])
 }

@@ -2,18 +2,20 @@
 
 mod draw;
 mod outline;
+mod outliner;
 mod stats;
 
 use std::io::Write;
 use std::path::PathBuf;
 
-use indexmap::IndexMap;
-use serde::Serialize;
+use serde_hdf5::safetensors;
 
-pub use self::outline::name as kind_name;
-use self::outline::{Node, Totals, Walk};
-use crate::failure::{Failure, Result};
-use crate::reading::Reading;
+use self::outline::TreeReport;
+use self::outliner::{ArrayData, Folding, Outliner};
+use crate::damage::WriterWatch;
+use crate::failure::Result;
+use crate::location::Location;
+use crate::reading::ReadingFlags;
 use crate::{Status, json, terminal};
 
 const HELP: &str = "\
@@ -27,7 +29,7 @@ Examples:
 /// Show what a file holds: types, shapes and sizes
 #[derive(clap::Args)]
 #[command(after_help = HELP)]
-pub struct Arguments {
+pub struct TreeArguments {
     /// Any HDF5 file
     file: PathBuf,
     /// The value to start from, such as layers/0
@@ -43,47 +45,53 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingFlags,
 }
 
-#[derive(Serialize)]
-struct Report {
-    root: Node,
-    /// From a safetensors file.
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_object")]
-    metadata: Option<IndexMap<String, String>>,
-    totals: Totals,
-    file_bytes: u64,
-}
-
-fn as_object<S: serde::Serializer>(map: &Option<IndexMap<String, String>>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(map.iter().flatten())
-}
-
-pub fn run(arguments: &Arguments) -> Result<Status> {
-    let Arguments { file, path, stats, all, .. } = arguments;
+pub fn run(arguments: &TreeArguments) -> Result<Status> {
+    let path = &arguments.path;
+    let location = Location::of(&arguments.file);
+    let file = location.name();
+    let watch = WriterWatch::start(file);
     // Checking a seal would read the whole file.
-    let archive = arguments.reading.options().seal(false).open(file)?;
-    let (entry, mut walk) = (archive.entry(path)?, Walk::new(*stats, *all || arguments.json));
-    let metadata = if entry.path() == "/" { serde_hdf5::safetensors::metadata(&archive)? } else { None };
-    let report = Report {
-        root: walk.root(&entry),
-        metadata: metadata.map(IndexMap::from_iter),
-        totals: walk.totals,
-        file_bytes: file.metadata().map_err(|cause| Failure::in_file(file, cause))?.len(),
+    let archive = location.open(&arguments.reading.options().seal(false))?;
+    let folding = if arguments.all || arguments.json {
+        Folding::Never
+    } else {
+        Folding::LongLists
+    };
+
+    let mut array_data = ArrayData::Ignore;
+    if arguments.stats {
+        // A rehearsal refuses a file that declares too much before any array is read.
+        Outliner::new(ArrayData::Reserve, folding).outline(&archive.entry(path)?)?;
+        array_data = ArrayData::Read;
+    }
+
+    let entry = archive.entry(path)?;
+    let mut metadata = None;
+    if entry.path() == "/" {
+        metadata = safetensors::metadata(&archive)?;
+    }
+    let mut outliner = Outliner::new(array_data, folding);
+    let root = outliner.outline(&entry)?;
+    let report = TreeReport {
+        root,
+        metadata,
+        totals: outliner.totals,
+        file_bytes: archive.__file_size()?,
+    };
+
+    let status = match outliner.status {
+        Status::Bad if watch.saw_writer() => Status::Trouble,
+        status => status,
     };
     if arguments.json {
         json::print(&report)?;
     } else {
         let mut out = terminal::styled();
-        draw::report(&mut out, file, &report).and_then(|()| out.flush())?;
+        draw::report(&mut out, file, &report)?;
+        out.flush()?;
     }
-    Ok(if walk.found_damage { Status::Bad } else { Status::Good })
-}
-
-/// The bytes of array data in a file, once it is read.
-pub fn array_bytes(root: &serde_hdf5::Entry<'_>) -> u64 {
-    let mut walk = Walk::new(false, false);
-    walk.root(root);
-    walk.totals.bytes
+    Ok(status)
 }

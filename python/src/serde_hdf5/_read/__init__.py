@@ -1,0 +1,1 @@
+"""From HDF5 objects to Python values."""

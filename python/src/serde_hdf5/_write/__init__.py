@@ -1,0 +1,1 @@
+"""From Python values to HDF5 objects."""

@@ -1,0 +1,194 @@
+//! A file that is open for changes, and how each change begins and ends.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::base::error::{Error, Result, error};
+use crate::file::{Staged, WriterLock, seal};
+use crate::h5::LibraryFile;
+use crate::journal::JournaledFile;
+use crate::layout::Headroom;
+use crate::options::Options;
+
+pub(super) struct Editing {
+    /// It is `None` if a change could not be taken back, and after the close.
+    library: Option<Library>,
+    journal: Arc<JournaledFile>,
+    path: PathBuf,
+    is_sealed: bool,
+    /// The copy that is being edited, if the original is to be replaced only at the end.
+    copy: Option<WorkingCopy>,
+    /// It comes last, so that the next writer finds all else closed.
+    lock: WriterLock,
+}
+
+/// One opening of the file by libhdf5. A change that fails ends it, since libhdf5 cannot forget one.
+struct Library {
+    file: Arc<LibraryFile>,
+    headroom: Headroom,
+}
+
+struct WorkingCopy {
+    staged: Staged,
+    file: Arc<fs::File>,
+}
+
+impl Editing {
+    pub(super) fn in_place(path: &Path, options: &Options) -> Result<Self> {
+        let lock = WriterLock::for_editing(path)?;
+        let journal = JournaledFile::open(lock.file().clone(), options.sync)?;
+        Self::start(path, lock, journal, None, options)
+    }
+
+    pub(super) fn on_copy(path: &Path, options: &Options) -> Result<Self> {
+        let lock = WriterLock::for_copying(path)?;
+        let staged = Staged::beside(path)?;
+        let file = Arc::new(staged.create()?);
+        io::copy(&mut &**lock.file(), &mut &*file)?;
+        // The copy is synced once, before it is renamed.
+        let journal = JournaledFile::open(file.clone(), false)?;
+        let copy = WorkingCopy { staged, file };
+        Self::start(path, lock, journal, Some(copy), options)
+    }
+
+    fn start(
+        path: &Path,
+        lock: WriterLock,
+        journal: JournaledFile,
+        copy: Option<WorkingCopy>,
+        options: &Options,
+    ) -> Result<Self> {
+        let mut editing = Self {
+            library: None,
+            is_sealed: seal::check(&journal, options.seal, options.operation().threads)?,
+            journal: Arc::new(journal),
+            path: std::path::absolute(path)?,
+            copy,
+            lock,
+        };
+        editing.open_library()?;
+        Ok(editing)
+    }
+
+    fn open_library(&mut self) -> Result<()> {
+        let file = LibraryFile::open(&self.journal, &self.path)?;
+        let headroom = Headroom::new(file.size()?);
+        self.library = Some(Library { file, headroom });
+        Ok(())
+    }
+
+    fn close_library(&mut self) -> Result<()> {
+        match self.library.take() {
+            Some(library) => library.file.close_any(),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn file(&self) -> Result<&Arc<LibraryFile>> {
+        match &self.library {
+            Some(library) => Ok(&library.file),
+            None => Err(not_taken_back()),
+        }
+    }
+
+    pub(super) fn is_on_copy(&self) -> bool {
+        self.copy.is_some()
+    }
+
+    /// Gets ready for a change, which must end in [`Editing::commit`] or [`Editing::roll_back`].
+    pub(super) fn begin(&mut self) -> Result<()> {
+        self.journal.check_is_untouched()?;
+        if self.library.is_none() {
+            self.roll_back()?;
+        }
+        self.lock.check_is_still_there()?;
+        if self.is_sealed {
+            seal::suspend(&self.journal);
+        }
+        Ok(())
+    }
+
+    /// Makes the change a part of the file. After an error, it must be rolled back.
+    pub(super) fn commit(&mut self, options: &Options) -> Result<()> {
+        let library = self.library.as_mut().ok_or_else(not_taken_back)?;
+        let root = library.file.root(&options.operation())?;
+        library.headroom.keep_loadable(&root)?;
+        root.close()?;
+
+        // libhdf5 brings a lasting record of free space up to date only when it closes the file.
+        if !library.file.parse_afresh()?.has_superblock_extension() {
+            return self.journal.commit();
+        }
+        self.close_library()?;
+        self.journal.commit()?;
+        // The change stands whether or not this works, and the next one tries again.
+        let _ = self.open_library();
+        Ok(())
+    }
+
+    /// The cause of a failed change. A write that has failed is the cause of all that follows it.
+    pub(super) fn cause_of(&self, error: Error) -> Error {
+        match self.journal.take_failure() {
+            Some(failure) => failure,
+            None => error,
+        }
+    }
+
+    /// Takes back all that has been done since the last commit.
+    pub(super) fn roll_back(&mut self) -> Result<()> {
+        self.discard_change()?;
+        self.open_library()
+    }
+
+    fn discard_change(&mut self) -> Result<()> {
+        self.journal.fail(error!(Io, "the change was given up"));
+        // Nothing that libhdf5 writes now reaches the file.
+        self.library = None;
+        self.journal.roll_back()
+    }
+
+    pub(super) fn sync(&self) -> Result<()> {
+        self.lock.check_is_still_there()?;
+        self.journal.check_is_untouched()?;
+        self.journal.sync()
+    }
+
+    /// Closes the file, seals it again if it was sealed, and puts a copy in its original's place.
+    pub(super) fn finish(mut self, options: &Options) -> Result<()> {
+        if let Err(error) = self.journal.check_is_untouched() {
+            // libhdf5 writes as it closes the file, and none of that may reach it.
+            self.journal.fail(error!(Io, "the file is no longer ours"));
+            return Err(error);
+        }
+        let last_change = self.commit_last_change(options);
+        if last_change.is_err() {
+            self.discard_change()?;
+        }
+        self.journal.close()?;
+        last_change?;
+        match self.copy {
+            Some(copy) => copy.staged.commit_as(&self.lock, &copy.file, options.sync),
+            None => self.lock.check_is_still_there(),
+        }
+    }
+
+    fn commit_last_change(&mut self, options: &Options) -> Result<()> {
+        if self.library.is_none() {
+            self.discard_change()?;
+        }
+        self.close_library()?;
+        if self.is_sealed {
+            seal::renew(&self.journal, options.operation().threads)?;
+        }
+        self.journal.commit()
+    }
+}
+
+fn not_taken_back() -> Error {
+    error!(
+        Io,
+        "a change has failed and could not be taken back yet; open the file again"
+    )
+}

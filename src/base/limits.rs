@@ -1,0 +1,236 @@
+//! How much a file may expand to when it is loaded.
+//!
+//! The reader charges a [`Budget`] as it goes. The writer uses the same prices to make sure that
+//! what it saves stays within the default limits.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+
+use super::chunk_grid;
+use super::error::{Result, error};
+
+/// The price of an element that is not a number. Such an element need not be stored at all, and
+/// still takes time and memory to load.
+pub(crate) const ROW_COST: usize = 16;
+/// The price of visiting a chunk. Finding one takes about as long as reading so many bytes.
+pub(crate) const CHUNK_COST: usize = 4096;
+
+/// A chunk may be much larger than the part of it that is wanted. Decoding so many of its bytes
+/// counts as one toward [`Budget::count_work`], which allows for very well compressed chunks.
+pub(crate) const DECODED_BYTES_PER_WORK: usize = 16;
+
+/// How often a load may read the same part of a dataset. It reads pages, and a row that lies
+/// across two of them makes it read the first one's last chunks again.
+pub(crate) const READS_OF_AN_ARRAY: u64 = 2;
+/// The same inside a table. A walk through a tree jumps between rows, and reads several pages of
+/// each column before it gives up and reads the whole.
+pub(crate) const READS_OF_A_COLUMN: u64 = 8;
+
+/// What even the smallest file may expand to.
+const FREE_BYTES: u64 = 64 << 20;
+/// What each byte of a file adds to that.
+pub(crate) const EXPANSION: u64 = 256;
+/// The first bytes of a file add more, because masks and other very regular arrays are ordinary
+/// and make tiny files. This allows them up to 1 GiB.
+const EARLY_EXPANSION: u64 = 4096;
+const EARLY_BYTES: u64 = 256 << 10;
+
+/// How many objects even the smallest file may lead to.
+const FREE_OBJECTS: u64 = 10_000;
+/// Nothing that leads to an object takes less space in a file than a reference does.
+const BYTES_PER_OBJECT: u64 = 8;
+
+/// The default of [`Options::max_bytes`](crate::Options::max_bytes) for a file of this size.
+pub(crate) fn default_max_bytes(file_size: u64) -> u64 {
+    let early = file_size.min(EARLY_BYTES);
+    let rest = file_size - early;
+    (FREE_BYTES + early * EARLY_EXPANSION).saturating_add(rest.saturating_mul(EXPANSION))
+}
+
+/// The smallest size that a file must have for its default limit to reach `cost`.
+pub(crate) fn file_size_for(cost: u64) -> u64 {
+    let early_limit = default_max_bytes(EARLY_BYTES);
+    if cost <= early_limit {
+        cost.saturating_sub(FREE_BYTES).div_ceil(EARLY_EXPANSION)
+    } else {
+        EARLY_BYTES + (cost - early_limit).div_ceil(EXPANSION)
+    }
+}
+
+/// What reading a dataset once is charged.
+pub(crate) fn dataset_cost(shape: &[usize], element_size: usize, chunk: Option<&[usize]>) -> u64 {
+    let elements: usize = shape.iter().product();
+    let chunks = chunk.map_or(0, |chunk| chunk_grid::count(shape, chunk));
+    let data_cost = (elements as u64).saturating_mul(element_size as u64);
+    data_cost.saturating_add((chunks as u64).saturating_mul(CHUNK_COST as u64))
+}
+
+/// What handing out an array as nested sequences is charged for its inner sequences.
+pub(crate) fn nesting_cost(shape: &[usize]) -> u64 {
+    let mut sequences = 0usize;
+    for rank in 1..shape.len() {
+        sequences = sequences.saturating_add(shape[..rank].iter().product());
+    }
+    rows_cost(sequences)
+}
+
+/// What a sequence of so many elements is charged, if they are not numbers.
+pub(crate) fn rows_cost(rows: usize) -> u64 {
+    (rows as u64).saturating_mul(ROW_COST as u64)
+}
+
+/// The limits that the user has set. `None` stands for the default, which grows with the file.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Limits {
+    pub bytes: Option<u64>,
+    pub objects: Option<u64>,
+}
+
+/// The limits of one load, and how much of them it has used.
+#[derive(Default)]
+pub(crate) struct Budget {
+    limits: Limits,
+    /// The size of all files that the load has opened.
+    file_bytes: AtomicU64,
+    other_files: Mutex<HashSet<PathBuf>>,
+    spent_bytes: AtomicU64,
+    /// What the caller has announced that it will read in pieces.
+    reserved_bytes: AtomicU64,
+    opened_objects: AtomicU64,
+    /// See [`Budget::count_work`].
+    work: AtomicU64,
+}
+
+impl Budget {
+    pub(crate) fn new(limits: Limits) -> Self {
+        Self {
+            limits,
+            ..Self::default()
+        }
+    }
+
+    /// Counts a file's size toward the default limits.
+    pub(crate) fn admit_file(&self, size: u64) {
+        self.file_bytes.fetch_add(size, Relaxed);
+    }
+
+    /// Counts a file that the first one leads to, unless it has been counted already.
+    pub(crate) fn admit_other_file(&self, path: &Path, size: u64) {
+        let mut counted = self
+            .other_files
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if counted.insert(path.to_owned()) {
+            self.admit_file(size);
+        }
+    }
+
+    /// Fails if `count` more elements of `size` bytes would pass the limit. It counts nothing.
+    #[inline]
+    pub(crate) fn afford(&self, count: usize, size: usize) -> Result<()> {
+        self.check_bytes(self.spent_with(count, size))
+    }
+
+    /// Counts data that is about to be read. Only the loading thread calls this.
+    #[inline]
+    pub(crate) fn spend(&self, count: usize, size: usize) -> Result<()> {
+        let total = self.spent_with(count, size);
+        self.check_bytes(total)?;
+        self.spent_bytes.store(total, Relaxed);
+        Ok(())
+    }
+
+    /// Counts data that will be read in pieces, each of which is then limited by itself.
+    pub(crate) fn reserve(&self, bytes: u64) -> Result<()> {
+        let total = self.reserved_bytes.load(Relaxed).saturating_add(bytes);
+        self.check_bytes(total)?;
+        self.reserved_bytes.store(total, Relaxed);
+        Ok(())
+    }
+
+    #[inline]
+    fn spent_with(&self, count: usize, size: usize) -> u64 {
+        let wanted = (count as u64).saturating_mul(size as u64);
+        self.spent_bytes.load(Relaxed).saturating_add(wanted)
+    }
+
+    /// What this read has been charged so far.
+    pub(crate) fn spent(&self) -> u64 {
+        self.spent_bytes.load(Relaxed)
+    }
+
+    /// What this read may be charged in all.
+    #[inline]
+    pub(crate) fn max_bytes(&self) -> u64 {
+        match self.limits.bytes {
+            Some(limit) => limit,
+            None => default_max_bytes(self.file_bytes.load(Relaxed)),
+        }
+    }
+
+    #[inline]
+    fn check_bytes(&self, total: u64) -> Result<()> {
+        let limit = self.max_bytes();
+        if total <= limit {
+            return Ok(());
+        }
+        let error = error!(
+            Limit,
+            "the data expands to {total} bytes or more, past the limit of {limit}; \
+             `Options::max_bytes` raises it"
+        );
+        Err(error.with_remedy("Options::max_bytes"))
+    }
+
+    /// Counts an object or an attribute that is about to be opened.
+    pub(crate) fn count_object(&self) -> Result<()> {
+        let limit = match self.limits.objects {
+            Some(limit) => limit,
+            None => FREE_OBJECTS + self.file_bytes.load(Relaxed) / BYTES_PER_OBJECT,
+        };
+        if self.opened_objects.fetch_add(1, Relaxed) < limit {
+            return Ok(());
+        }
+        let error = error!(
+            Limit,
+            "the links lead to more objects than the limit of {limit}; \
+             `Options::max_objects` raises it"
+        );
+        Err(error.with_remedy("Options::max_objects"))
+    }
+
+    /// Counts bytes that take time to go through and are not kept, such as those of a header.
+    ///
+    /// A small file can make a load go through the same bytes again and again. A low `max_bytes` is
+    /// about memory, and so does not lower the limit on this.
+    #[inline]
+    pub(crate) fn count_work(&self, bytes: usize) -> Result<()> {
+        let before = self.work.fetch_add(bytes as u64, Relaxed);
+        let default_limit = default_max_bytes(self.file_bytes.load(Relaxed));
+        let limit = default_limit.max(self.max_bytes());
+        if before.saturating_add(bytes as u64) <= limit {
+            return Ok(());
+        }
+        let error = error!(
+            Limit,
+            "the file's structures lead through more than {limit} bytes; \
+             `Options::max_bytes` raises the limit"
+        );
+        Err(error.with_remedy("Options::max_bytes"))
+    }
+
+    /// Runs a read whose result is handed to the user, so that it does not count against the next.
+    pub(crate) fn separately<T>(&self, read: impl FnOnce() -> T) -> T {
+        let bytes_before = self.spent_bytes.load(Relaxed);
+        let objects_before = self.opened_objects.load(Relaxed);
+        let work_before = self.work.load(Relaxed);
+        let result = read();
+        self.work.store(work_before, Relaxed);
+        self.spent_bytes.store(bytes_before, Relaxed);
+        self.opened_objects.store(objects_before, Relaxed);
+        result
+    }
+}

@@ -1,0 +1,38 @@
+//! All that differs between operating systems. Each has a file here that gives the same names.
+//!
+//! | | Linux | macOS | other Unix | Windows | wasm32 |
+//! |---|---|---|---|---|---|
+//! | locks on bytes | `F_OFD_SETLK` | the same | none | `LockFileEx` | none |
+//! | keeping libhdf5's writers out | `flock` | a lock on a byte | `flock` | a lock on a byte | none |
+//! | claiming disk space ahead | `fallocate` | none | none | none | none |
+//! | rights that a new file takes over | owner, mode, ACL | owner, mode | owner, mode | ACL | none |
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(target_family = "wasm", path = "wasm.rs")]
+mod this;
+
+#[cfg(any(unix, windows))]
+#[cfg_attr(unix, path = "unix_permissions.rs")]
+#[cfg_attr(windows, path = "windows_permissions.rs")]
+mod permissions;
+
+#[cfg(any(unix, windows))]
+pub(crate) use permissions::{Permissions, with_owner_writing};
+pub(crate) use this::*;
+
+/// Which file something is, whatever its name.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct FileIdentity {
+    device: u64,
+    number: u64,
+}
+
+/// A lock on some bytes of a file. It belongs to the open file, and not to the process.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Lock {
+    Shared,
+    Exclusive,
+    /// No other may have a lock there. Unlike `Exclusive`, it needs no right to write to the file.
+    Only,
+}

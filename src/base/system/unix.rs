@@ -1,0 +1,235 @@
+//! Linux, macOS and the BSDs.
+
+use std::borrow::Cow;
+use std::ffi::{OsStr, c_int};
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::ops::Range;
+use std::os::fd::BorrowedFd;
+use std::os::unix::ffi::OsStrExt;
+pub(crate) use std::os::unix::fs::FileExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+pub(crate) use std::thread::sleep;
+
+use rustix::io::{Errno, FdFlags, fcntl_setfd};
+use rustix::process::{Resource, getrlimit};
+
+use super::FileIdentity;
+use crate::base::error::Result;
+pub(crate) use byte_locks::{is_locked, lock, unlock};
+
+/// Whether libhdf5's `flock` is apart from the locks on bytes. On macOS it is one of them, and would
+/// look like every flag at once.
+pub(crate) const HAS_SEPARATE_FILE_LOCKS: bool = !cfg!(target_os = "macos");
+
+pub(crate) const READS_MOVE_POSITION: bool = false;
+
+impl FileIdentity {
+    pub(crate) fn of(file: &File) -> io::Result<Self> {
+        Ok(Self::in_metadata(&file.metadata()?))
+    }
+
+    pub(crate) fn at(path: &Path) -> io::Result<Self> {
+        Ok(Self::in_metadata(&path.metadata()?))
+    }
+
+    fn in_metadata(metadata: &Metadata) -> Self {
+        Self {
+            device: metadata.dev(),
+            number: metadata.ino(),
+        }
+    }
+}
+
+/// Whether any folder still lists the file.
+pub(crate) fn has_name(file: &File) -> io::Result<bool> {
+    Ok(file.metadata()?.nlink() > 0)
+}
+
+/// A path that a file or libhdf5 gives as bytes.
+pub(crate) fn path_from_bytes(bytes: &[u8]) -> Cow<'_, Path> {
+    Path::new(OsStr::from_bytes(bytes)).into()
+}
+
+/// The name under which libhdf5 can create a file at `path`.
+pub(crate) fn name_for_library(path: &Path) -> io::Result<Vec<u8>> {
+    Ok(path.as_os_str().as_bytes().to_vec())
+}
+
+/// The file behind one of C's descriptors, for reads and writes that leave its position alone.
+///
+/// # Safety
+/// The descriptor must be open.
+pub(crate) unsafe fn share_descriptor(descriptor: c_int) -> io::Result<File> {
+    // SAFETY: the caller has promised that it is open.
+    let descriptor = unsafe { BorrowedFd::borrow_raw(descriptor) };
+    Ok(descriptor.try_clone_to_owned()?.into())
+}
+
+/// The same for a file that libhdf5 has just created for us, and that we also write to.
+///
+/// # Safety
+/// The descriptor must be open.
+pub(crate) unsafe fn adopt_descriptor(descriptor: c_int) -> io::Result<File> {
+    // SAFETY: the caller has promised that it is open.
+    unsafe {
+        // libhdf5 would leave its descriptor to every child process.
+        fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::CLOEXEC)?;
+        share_descriptor(descriptor)
+    }
+}
+
+/// Gives a file the name of another in the same folder, in one step.
+///
+/// `announce` fails if the other must not be replaced, and else keeps it so until its result is dropped.
+pub(crate) fn replace<T>(
+    new: &Path,
+    target: &Path,
+    announce: impl Fn() -> Result<T>,
+) -> Result<()> {
+    let _announced = announce()?;
+    Ok(fs::rename(new, target)?)
+}
+
+/// Makes a rename durable. A folder that cannot be listed or synced still has the file in it.
+pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+    match File::open(folder).and_then(|folder| sync_with(&folder, File::sync_all)) {
+        Err(cause) if matches!(cause.kind(), PermissionDenied | InvalidInput | Unsupported) => {
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+/// Waits until what `sync` is about has reached the disk.
+///
+/// On macOS the standard library asks for `F_FULLFSYNC`, which network file systems refuse.
+pub(crate) fn sync_with(file: &File, sync: fn(&File) -> io::Result<()>) -> io::Result<()> {
+    let is_refusal = |cause: &io::Error| {
+        let errno = Errno::from_io_error(cause);
+        matches!(errno, Some(Errno::NOTSUP | Errno::NOTTY | Errno::INVAL))
+    };
+    match sync(file) {
+        Err(cause) if cfg!(target_os = "macos") && is_refusal(&cause) => {
+            Ok(rustix::fs::fsync(file)?)
+        }
+        result => result,
+    }
+}
+
+/// Fails if this process may not have a file of this size. A write beyond the limit would kill it.
+pub(crate) fn check_size_limit(size: u64) -> io::Result<()> {
+    let limit = getrlimit(Resource::Fsize).current;
+    if size > limit.unwrap_or(i64::MAX as u64) {
+        return Err(Errno::FBIG.into());
+    }
+    Ok(())
+}
+
+/// Gives a range of the file its blocks on the disk, without changing the file's length.
+#[cfg(target_os = "linux")]
+pub(crate) fn allocate(file: &File, range: Range<u64>) -> io::Result<()> {
+    use rustix::fs::{FallocateFlags, fallocate};
+
+    if range.is_empty() {
+        return Ok(());
+    }
+    let len = range.end - range.start;
+    match fallocate(file, FallocateFlags::KEEP_SIZE, range.start, len) {
+        Err(full @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) => Err(full.into()),
+        // A file system that cannot do this is no reason to stop.
+        _ => Ok(()),
+    }
+}
+
+/// `posix_fallocate` would change the length, which libhdf5 keeps track of.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn allocate(_: &File, _: Range<u64>) -> io::Result<()> {
+    Ok(())
+}
+
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod byte_locks {
+    use std::ffi::{c_int, c_short};
+    use std::fs::File;
+    use std::io;
+    use std::ops::Range;
+    use std::os::fd::AsRawFd;
+
+    use crate::base::system::Lock;
+
+    /// Fails with `WouldBlock` if another opening of the file has a lock in the way.
+    pub(crate) fn lock(file: &File, bytes: &Range<u64>, lock: Lock) -> io::Result<()> {
+        let kind = match lock {
+            Lock::Shared | Lock::Only => libc::F_RDLCK,
+            Lock::Exclusive => libc::F_WRLCK,
+        };
+        control(file, libc::F_OFD_SETLK, bytes, kind as c_short)?;
+        // Each side first locks and then looks, so two never both go on.
+        if lock == Lock::Only && is_locked(file, bytes)? {
+            unlock(file, bytes)?;
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn unlock(file: &File, bytes: &Range<u64>) -> io::Result<()> {
+        control(file, libc::F_OFD_SETLK, bytes, libc::F_UNLCK as c_short)?;
+        Ok(())
+    }
+
+    /// Whether another opening of the file has a lock on any of the bytes. This one must have none.
+    pub(crate) fn is_locked(file: &File, bytes: &Range<u64>) -> io::Result<bool> {
+        let obstacle = control(file, libc::F_OFD_GETLK, bytes, libc::F_WRLCK as c_short)?;
+        let is_locked = obstacle.l_type != libc::F_UNLCK as c_short;
+        // On macOS and on NFS, another's `flock` covers all bytes, and hides any other lock.
+        if is_locked && obstacle.l_start == 0 {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        Ok(is_locked)
+    }
+
+    /// rustix has only the locks that belong to a process.
+    fn control(
+        file: &File,
+        command: c_int,
+        bytes: &Range<u64>,
+        kind: c_short,
+    ) -> io::Result<libc::flock> {
+        // SAFETY: the record holds only integers.
+        let mut record: libc::flock = unsafe { std::mem::zeroed() };
+        record.l_type = kind;
+        record.l_whence = libc::SEEK_SET as _;
+        record.l_start = bytes.start as _;
+        record.l_len = (bytes.end - bytes.start) as _;
+        // SAFETY: the descriptor is open, and both commands take such a record.
+        if unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut record) } < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(record)
+    }
+}
+
+/// Other systems have no locks on bytes that belong to an open file.
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+mod byte_locks {
+    use std::fs::File;
+    use std::io;
+    use std::ops::Range;
+
+    use crate::base::system::Lock;
+
+    pub(crate) fn lock(_: &File, _: &Range<u64>, _: Lock) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub(crate) fn unlock(_: &File, _: &Range<u64>) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub(crate) fn is_locked(_: &File, _: &Range<u64>) -> io::Result<bool> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}

@@ -1,0 +1,77 @@
+//! What `verify` has found, and how it says so.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use clap::builder::styling::Style;
+
+use super::{Completion, Problem, SealState};
+use crate::Status;
+use crate::terminal::{self, ADDED, CHANGED, REMOVED, TerminalSafe, counted};
+
+#[derive(Default)]
+pub struct Diagnosis {
+    pub damaged: Vec<Problem>,
+    pub not_checked: Vec<Problem>,
+    /// It is `None` if the child died or ran out of time.
+    pub completion: Option<Completion>,
+}
+
+impl Diagnosis {
+    /// Takes back any damage, because another program was writing the file.
+    pub fn blame_writer(&mut self) {
+        for Problem { path, cause } in self.damaged.drain(..) {
+            let cause = format!("another program is writing the file: {cause}");
+            self.not_checked.push(Problem { path, cause });
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        if !self.damaged.is_empty() {
+            Status::Bad
+        } else if self.not_checked.is_empty() && self.completion.is_some() {
+            Status::Good
+        } else {
+            Status::Trouble
+        }
+    }
+
+    pub fn print(&self, file: &Path) -> io::Result<()> {
+        let mut out = terminal::styled();
+        print_problems(&mut out, REMOVED, "damaged", &self.damaged)?;
+        print_problems(&mut out, CHANGED, "not checked", &self.not_checked)?;
+
+        write!(out, "{}: ", TerminalSafe(&file.to_string_lossy()))?;
+        match (self.status(), &self.completion) {
+            (Status::Good, Some(Completion { objects, seal })) => {
+                let objects = counted(*objects, "object");
+                let seal = match seal {
+                    SealState::Absent => "",
+                    SealState::Intact => ", seal intact",
+                    SealState::UnderEdit => ", seal not checked: a writer has not closed the file",
+                };
+                writeln!(out, "{ADDED}sound ({objects}{seal}){ADDED:#}")?;
+            }
+            (Status::Bad, _) => writeln!(out, "{REMOVED}damaged{REMOVED:#}")?,
+            _ => {
+                let summary = "no damage found in what could be checked";
+                writeln!(out, "{CHANGED}{summary}{CHANGED:#}")?;
+            }
+        }
+        out.flush()
+    }
+}
+
+fn print_problems(
+    out: &mut impl Write,
+    style: Style,
+    label: &str,
+    problems: &[Problem],
+) -> io::Result<()> {
+    for problem in problems {
+        let path = TerminalSafe(&problem.path);
+        let cause = TerminalSafe(&problem.cause);
+        writeln!(out, "{style}{label}{style:#} {path}: {cause}")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,263 @@
+//! A folder with one file for each step of a training run.
+
+mod background;
+mod folder;
+mod rotation;
+
+pub use rotation::Better;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use self::background::Background;
+use self::folder::Folder;
+use self::rotation::Rotation;
+use crate::base::error::{Result, bail};
+use crate::de::Deserializer;
+use crate::options::Options;
+
+/// The checkpoints of one run: a folder with a plain, sealed HDF5 file for each step.
+///
+/// ```
+/// use serde_hdf5::Checkpoints;
+/// # let folder = tempfile::tempdir()?;
+///
+/// let checkpoints = Checkpoints::open(&folder)?.keep_last(2);
+/// for step in [100, 200, 300] {
+///     checkpoints.save(step, &vec![step as f32; 1000])?;
+/// }
+/// checkpoints.wait()?;
+/// assert_eq!(checkpoints.steps()?, [200, 300]);
+///
+/// let (step, weights) = checkpoints.latest::<Vec<f32>>()?.unwrap();
+/// assert_eq!((step, weights[0]), (300, 300.0));
+/// # Ok::<(), serde_hdf5::Error>(())
+/// ```
+///
+/// A save is finished in the background. If that fails, the next call returns the error and does
+/// nothing else. Dropping this waits for the saves too, but cannot report an error.
+pub struct Checkpoints {
+    folder: Folder,
+    rotation: Rotation,
+    background: Mutex<Background>,
+}
+
+impl Options {
+    /// [`Checkpoints::open`] with these settings. Checkpoints are sealed whatever they say.
+    pub fn checkpoints(&self, folder: impl AsRef<Path>) -> Result<Checkpoints> {
+        Ok(Checkpoints {
+            folder: Folder::open(folder.as_ref(), self)?,
+            rotation: Rotation::default(),
+            background: Mutex::default(),
+        })
+    }
+}
+
+impl Checkpoints {
+    /// Opens a folder, which is created if it is missing. All checkpoints are kept unless you say
+    /// otherwise.
+    ///
+    /// Temporary files that killed saves have left in it are removed, now and after each save.
+    ///
+    /// # Errors
+    /// It fails if the folder cannot be created or listed.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Options::new().checkpoints(folder)
+    }
+
+    /// Keeps only the last `count` checkpoints, and at least one.
+    ///
+    /// An old one is removed once a new one is on the disk. Steps after the one that was saved are
+    /// never removed, and those that have been found damaged do not count.
+    #[must_use]
+    pub fn keep_last(mut self, count: usize) -> Self {
+        self.rotation.last = Some(count.max(1));
+        self
+    }
+
+    /// Also keeps the `count` checkpoints that have the best metric.
+    ///
+    /// ```
+    /// use serde_hdf5::{Better, Checkpoints};
+    /// # let folder = tempfile::tempdir()?;
+    ///
+    /// let checkpoints = Checkpoints::open(&folder)?.keep_last(1).keep_best(1, Better::Lower);
+    /// for (step, loss) in [(1, 0.9), (2, 0.3), (3, 0.5), (4, 0.4)] {
+    ///     checkpoints.save_with_metric(step, &[step], loss)?;
+    /// }
+    /// assert_eq!(checkpoints.steps()?, [2, 4]);
+    /// assert_eq!(checkpoints.best::<[u64; 1]>()?, Some((2, [2])));
+    /// # Ok::<(), serde_hdf5::Error>(())
+    /// ```
+    ///
+    /// Without [`keep_last`](Self::keep_last), only the last one is kept beside them.
+    #[must_use]
+    pub fn keep_best(mut self, count: usize, better: Better) -> Self {
+        self.rotation.best = Some((count, better));
+        self
+    }
+
+    /// Saves a value as the checkpoint of `step`, in place of any that it has.
+    ///
+    /// It returns as soon as the value has been written to a temporary file, and may be changed again.
+    /// Sealing, syncing and renaming that file, and removing old ones, go on in the background. If two
+    /// earlier saves are still unfinished, it waits for the first.
+    ///
+    /// # Errors
+    /// It fails as [`to_file`](crate::to_file) does, and with the error of an earlier save.
+    pub fn save<T: ?Sized + Serialize>(&self, step: u64, value: &T) -> Result<()> {
+        self.start_saving(step, value, None)
+    }
+
+    /// Does the same, and stores a number in the file that [`keep_best`](Self::keep_best) ranks it by.
+    ///
+    /// NaN is never the best. Of equal numbers, that of the earlier step is the better.
+    ///
+    /// # Errors
+    /// It fails as [`Checkpoints::save`] does.
+    pub fn save_with_metric<T: ?Sized + Serialize>(
+        &self,
+        step: u64,
+        value: &T,
+        metric: f64,
+    ) -> Result<()> {
+        self.start_saving(step, value, Some(metric))
+    }
+
+    fn start_saving<T: ?Sized + Serialize>(
+        &self,
+        step: u64,
+        value: &T,
+        metric: Option<f64>,
+    ) -> Result<()> {
+        lock(&self.background).make_room()?;
+        let written = self.folder.write(step, value, metric)?;
+
+        let folder = self.folder.clone();
+        let rotation = self.rotation;
+        lock(&self.background).start(move || {
+            folder.put_in_place(step, written)?;
+            rotation.remove_old(&folder, step)?;
+            folder.remove_abandoned_files()
+        })
+    }
+
+    /// Waits until every save so far is on the disk, and the old checkpoints are gone.
+    ///
+    /// # Errors
+    /// It fails with the error of a save that could not be finished.
+    pub fn wait(&self) -> Result<()> {
+        lock(&self.background).wait()
+    }
+
+    /// The steps that have a checkpoint, in ascending order. It [waits](Self::wait) first.
+    ///
+    /// # Errors
+    /// It fails as [`Checkpoints::wait`] does, and if the folder cannot be listed.
+    pub fn steps(&self) -> Result<Vec<u64>> {
+        self.wait()?;
+        self.folder.steps()
+    }
+
+    /// The file of a step, whether or not it exists.
+    pub fn path(&self, step: u64) -> PathBuf {
+        self.folder.path_of(step)
+    }
+
+    /// Loads the last checkpoint that is whole, with its step. It [waits](Self::wait) first.
+    ///
+    /// One whose seal is broken is passed over, and [`Checkpoints::damaged`] then lists it.
+    ///
+    /// # Errors
+    /// It fails as [`Checkpoints::steps`] does, and for any reason but damage that keeps the checkpoint
+    /// from loading. If it does not fit `T`, an older one is not tried. If there are checkpoints and
+    /// all are damaged, that is an error too, so that it is not taken for a new run.
+    pub fn latest<T: DeserializeOwned>(&self) -> Result<Option<(u64, T)>> {
+        self.first_whole(|mut steps| {
+            steps.reverse();
+            Ok(steps)
+        })
+    }
+
+    /// Does the same for the checkpoint that has the best metric.
+    ///
+    /// # Errors
+    /// It fails as [`Checkpoints::latest`] does, and unless [`keep_best`](Self::keep_best) has said
+    /// which metric is better.
+    pub fn best<T: DeserializeOwned>(&self) -> Result<Option<(u64, T)>> {
+        let Some((_, better)) = self.rotation.best else {
+            bail!(
+                Invalid,
+                "`Checkpoints::keep_best` must say whether a lower or a higher metric is better"
+            );
+        };
+        self.first_whole(|steps| better.rank(&self.folder, &steps))
+    }
+
+    /// The steps that [`latest`](Self::latest), [`best`](Self::best) or the rotation has found
+    /// damaged, and that have not been saved again since.
+    pub fn damaged(&self) -> Vec<u64> {
+        self.folder.damaged()
+    }
+
+    /// Loads the first whole checkpoint, in the order that `order` puts the steps in.
+    fn first_whole<T: DeserializeOwned>(
+        &self,
+        order: impl Fn(Vec<u64>) -> Result<Vec<u64>>,
+    ) -> Result<Option<(u64, T)>> {
+        let mut steps = self.steps()?;
+        loop {
+            let error = match self.open_first_whole(&order(steps.clone())?) {
+                Ok(Some((step, deserializer))) => {
+                    let value = T::deserialize(deserializer);
+                    let value = value.map_err(|error| error.in_file(&self.path(step)))?;
+                    return Ok(Some((step, value)));
+                }
+                Ok(None) => None,
+                Err(error) => Some(error),
+            };
+            // Another process may have saved a new checkpoint and removed those that were listed.
+            let steps_now = self.folder.steps()?;
+            if steps_now == steps {
+                return match error {
+                    Some(error) => Err(error),
+                    None => Ok(None),
+                };
+            }
+            steps = steps_now;
+        }
+    }
+
+    fn open_first_whole(&self, steps: &[u64]) -> Result<Option<(u64, Deserializer)>> {
+        let mut first_damage = None;
+        for &step in steps {
+            match self.folder.open_sealed(step) {
+                Ok(deserializer) => return Ok(Some((step, deserializer))),
+                Err(error) if folder::is_damage(&error) => first_damage.get_or_insert(error),
+                Err(error) => return Err(error),
+            };
+        }
+        match first_damage {
+            Some(error) => Err(error.noting("no other checkpoint is whole")),
+            None => Ok(None),
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl fmt::Debug for Checkpoints {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Checkpoints")
+            .field("folder", &self.folder.path())
+            .field("keep_last", &self.rotation.last)
+            .field("keep_best", &self.rotation.best)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,97 @@
+//! Numbering the nodes of trees, level by level.
+//!
+//! The serializer has put each level into a pool, in the order that the table wants. So the nodes of
+//! a level are usually one run of rows, which can be copied a column at a time.
+
+use super::{ColumnContent, PoolRow, Store, View};
+
+/// The nodes of one level below the roots.
+pub(super) struct Level {
+    /// They are in the order of their first rows.
+    runs: Vec<Run>,
+}
+
+/// Consecutive rows of a pool, which get consecutive numbers.
+struct Run {
+    first: PoolRow,
+    len: usize,
+    first_number: usize,
+}
+
+impl Level {
+    /// The roots themselves, in as few views as can be.
+    pub(super) fn roots(roots: View<'_>) -> Vec<View<'_>> {
+        let mut runs: Vec<View<'_>> = Vec::new();
+        for root in roots.rows().map(View::lone) {
+            match runs.last_mut() {
+                Some(run) if run.is_continued_by(root) => run.end = root.end,
+                _ => runs.push(root),
+            }
+        }
+        runs
+    }
+
+    /// The children of `parents`, numbered from `first_number` on.
+    pub(super) fn below(parents: &[View<'_>], first_number: usize) -> Self {
+        let mut children = children_of(parents);
+        // Each column's are in order already, so this only merges them.
+        children.sort();
+
+        let mut runs = Vec::new();
+        let mut first_number = first_number;
+        for rows in children.chunk_by(|a, b| a.pool == b.pool && a.row + 1 == b.row) {
+            runs.push(Run {
+                first: rows[0],
+                len: rows.len(),
+                first_number,
+            });
+            first_number += rows.len();
+        }
+        Self { runs }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.runs.iter().map(|run| run.len).sum()
+    }
+
+    /// Its nodes in the order of their numbers.
+    pub(super) fn nodes<'a>(&self, store: &'a Store) -> Vec<View<'a>> {
+        let view = |run: &Run| {
+            let PoolRow { pool, row } = run.first;
+            store.view(pool).slice(row..row + run.len)
+        };
+        self.runs.iter().map(view).collect()
+    }
+
+    /// The number of one of its nodes.
+    #[inline]
+    pub(super) fn number_of(&self, node: PoolRow) -> usize {
+        let run = &self.runs[self.runs.partition_point(|run| run.first <= node) - 1];
+        run.first_number + (node.row - run.first.row)
+    }
+}
+
+impl View<'_> {
+    fn is_continued_by(self, next: Self) -> bool {
+        std::ptr::eq(self.columns, next.columns) && self.id == next.id && self.end == next.start
+    }
+}
+
+/// The pooled values that stand inside `parents`, but not those inside them.
+fn children_of(parents: &[View<'_>]) -> Vec<PoolRow> {
+    let mut children = Vec::new();
+    let mut unvisited = parents.to_vec();
+    while let Some(view) = unvisited.pop() {
+        match view.content() {
+            _ if view.is_empty() => {}
+            ColumnContent::Nested(rows) => children.extend_from_slice(&rows[view.range()]),
+            ColumnContent::Shared(numbers) => {
+                let numbers = numbers[view.range()].iter();
+                let inline = numbers.filter(|&&number| view.is_only_holder(number));
+                unvisited.extend(inline.map(|&number| view.shared(number)));
+            }
+            _ => unvisited.extend(view.children()),
+        }
+    }
+    children
+}

@@ -1,0 +1,228 @@
+//! Writing a whole new file, on disk or in memory.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::base::error::{Error, Result};
+use crate::base::system;
+use crate::column::{ArraySink, Store};
+use crate::file::{Staged, seal};
+use crate::h5::{Builder, LibraryFile, OwnedImage};
+use crate::layout::{self, EarlyArrays, Top};
+use crate::options::Options;
+use crate::ser::{Destination, Serializer};
+
+/// A file that is being written beside the one that it is to replace.
+struct NewFile {
+    // The fields are dropped in this order, so the file is closed before it is removed.
+    root: Builder,
+    file: Arc<LibraryFile>,
+    staged: Staged,
+}
+
+impl NewFile {
+    fn create(path: &Path, options: &Options) -> Result<Self> {
+        options.check_compression()?;
+        let staged = Staged::beside(path)?;
+        let file = LibraryFile::create(staged.path(), user_block_for(options))?;
+        staged.adopt(file.descriptor())?;
+        let root = file.root(&options.operation())?;
+        Ok(Self { root, file, staged })
+    }
+
+    fn close(self) -> Result<WrittenFile> {
+        layout::keep_saved_file_loadable(&self.root)?;
+        self.root.close()?;
+        Ok(WrittenFile {
+            descriptor: self.file.close()?,
+            staged: self.staged,
+            reserved_offsets: Vec::new(),
+        })
+    }
+}
+
+/// A file that libhdf5 is done with, and that is not yet in its place.
+pub(crate) struct WrittenFile {
+    descriptor: Arc<fs::File>,
+    staged: Staged,
+    /// See [`EarlyArrays::reserved_offsets`].
+    pub reserved_offsets: Vec<u64>,
+}
+
+impl WrittenFile {
+    /// The path that it has until then.
+    pub(crate) fn path(&self) -> &Path {
+        self.staged.path()
+    }
+
+    /// Lets its owner open it for writing, and returns the permissions that it had.
+    pub(crate) fn allow_writing(&self) -> Result<fs::Permissions> {
+        let before = self.descriptor.metadata()?.permissions();
+        self.set_permissions(system::with_owner_writing(&before))?;
+        Ok(before)
+    }
+
+    pub(crate) fn set_permissions(&self, permissions: fs::Permissions) -> Result<()> {
+        // Some file systems refuse every `chmod`.
+        if self.descriptor.metadata()?.permissions() != permissions {
+            self.descriptor.set_permissions(permissions)?;
+        }
+        Ok(())
+    }
+
+    /// Seals it and syncs it as the options ask, and puts it in its place.
+    pub(crate) fn commit(self, options: &Options) -> Result<()> {
+        self.seal(options)?;
+        self.staged.commit(&self.descriptor, options.sync)
+    }
+
+    fn seal(&self, options: &Options) -> Result<()> {
+        if options.seal == Some(true) {
+            seal::write(&self.descriptor, options.operation().threads)?;
+        }
+        Ok(())
+    }
+}
+
+fn user_block_for(options: &Options) -> u64 {
+    if options.seal == Some(true) {
+        seal::USER_BLOCK_BYTES
+    } else {
+        0
+    }
+}
+
+impl Options {
+    /// Writes a value beside `path` as a save does, with what `mark` adds to the root group.
+    pub(crate) fn write_beside<T: ?Sized + Serialize>(
+        &self,
+        path: &Path,
+        value: &T,
+        mark: impl FnOnce(&Builder) -> Result<()>,
+    ) -> Result<WrittenFile> {
+        let written = self.write_new_file(path, value, mark);
+        written.map_err(|error| error.in_file(path))
+    }
+
+    /// Writes a value to a temporary file, which has no name and lasts as long as its descriptor.
+    #[cfg(feature = "remote")]
+    pub(crate) fn write_nameless<T: ?Sized + Serialize>(&self, value: &T) -> Result<Arc<fs::File>> {
+        // The new file takes on the permissions of this one, which only its owner can read.
+        let private = tempfile::NamedTempFile::new()?;
+        let written = self.write_new_file(private.path(), value, |_| Ok(()))?;
+        written.seal(self)?;
+        Ok(written.descriptor)
+    }
+
+    fn write_new_file<T: ?Sized + Serialize>(
+        &self,
+        path: &Path,
+        value: &T,
+        mark: impl FnOnce(&Builder) -> Result<()>,
+    ) -> Result<WrittenFile> {
+        let file = NewFile::create(path, self)?;
+        let reserved_offsets = write_root(&file.root, self, |sink| {
+            Serializer::of(value, Some(sink), self)
+        })?;
+        mark(&file.root)?;
+        Ok(WrittenFile {
+            reserved_offsets,
+            ..file.close()?
+        })
+    }
+
+    /// Replaces a file, as a save does, with what `fill` writes into the root group.
+    #[cfg(any(feature = "shogun", feature = "safetensors"))]
+    pub(crate) fn replace(
+        &self,
+        path: &Path,
+        fill: impl FnOnce(&Builder) -> Result<()>,
+    ) -> Result<()> {
+        let write = || {
+            let file = NewFile::create(path, self)?;
+            fill(&file.root)?;
+            file.close()?.commit(self)
+        };
+        write().map_err(|error| error.in_file(path))
+    }
+}
+
+/// The file that a [`Serializer`] is saving its value to.
+pub(super) struct FileDestination {
+    early: Rc<EarlyArrays>,
+    file: NewFile,
+    path: PathBuf,
+    options: Options,
+}
+
+impl FileDestination {
+    pub(super) fn create(path: &Path, options: &Options) -> Result<Self> {
+        let in_file = |error: Error| error.in_file(path);
+        let file = NewFile::create(path, options).map_err(in_file)?;
+        let early = EarlyArrays::new(&file.root, options).map_err(in_file)?;
+        Ok(Self {
+            early: Rc::new(early),
+            file,
+            path: path.into(),
+            options: options.clone(),
+        })
+    }
+}
+
+impl Destination for FileDestination {
+    fn sink(&self) -> Rc<dyn ArraySink> {
+        self.early.clone()
+    }
+
+    fn finish(self: Box<Self>, value: Store) -> Result<()> {
+        let Self {
+            early,
+            file,
+            path,
+            options,
+        } = *self;
+        let in_file = |error: Error| error.in_file(&path);
+        let written = layout::write(value.root(), &early, Top::Root(&file.root), &options);
+        // These two keep the file open.
+        drop(value);
+        drop(early);
+        written.map_err(in_file)?;
+        let written = file.close().map_err(in_file)?;
+        written.commit(&options).map_err(in_file)
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        error.in_file(&self.path)
+    }
+}
+
+/// The bytes of a file that holds the value which `serialize` takes in. They are not yet sealed.
+pub(super) fn write_image(
+    options: &Options,
+    serialize: impl FnOnce(Rc<dyn ArraySink>) -> Result<Serializer>,
+) -> Result<Vec<u8>> {
+    options.check_compression()?;
+    let image = OwnedImage::create(user_block_for(options))?;
+    let root = image.file().root(&options.operation())?;
+    write_root(&root, options, serialize)?;
+    layout::keep_saved_file_loadable(&root)?;
+    root.close()?;
+    image.into_bytes()
+}
+
+/// Makes the value which `serialize` takes in that of a whole file, and returns the offsets of its
+/// reserved arrays.
+fn write_root(
+    root: &Builder,
+    options: &Options,
+    serialize: impl FnOnce(Rc<dyn ArraySink>) -> Result<Serializer>,
+) -> Result<Vec<u64>> {
+    let early = Rc::new(EarlyArrays::new(root, options)?);
+    let serializer = serialize(early.clone())?;
+    layout::write(serializer.only_value()?, &early, Top::Root(root), options)?;
+    Ok(early.reserved_offsets())
+}

@@ -1,0 +1,381 @@
+//! Changing what a file holds already: removing, moving, overwriting and growing.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use hdf5_sys::h5a::*;
+use hdf5_sys::h5d::H5Dset_extent;
+use hdf5_sys::h5l::{H5Ldelete, H5Lexists};
+use hdf5_sys::h5p::H5P_DEFAULT;
+
+use super::handle::{Id, c_name, h5};
+use super::in_memory::Carrier;
+use super::space::wide;
+use super::write::{AttributeCopy, write_range};
+use super::{Builder, Data, LibraryFile, LibraryType, plugin};
+use crate::base::element::ElementType;
+use crate::base::error::{Result, bail};
+use crate::base::limits::dataset_cost;
+use crate::parse::{self, Address, Attribute, Dataset, Name, Object, ObjectKind, Type};
+
+/// A group or a dataset of a file that is open for changes.
+///
+/// What it reads in order to make a change is not limited, so that a save never meets a limit that
+/// is meant for loads.
+pub(crate) struct Editor {
+    builder: Builder,
+    address: Address,
+    /// The object as it was last parsed.
+    last_parsed: RefCell<Option<Object>>,
+}
+
+impl Editor {
+    /// The name by which a group is its own member. It lets the root be edited as a member is.
+    pub(crate) const ITSELF: &str = ".";
+
+    pub(crate) fn new(builder: Builder) -> Result<Self> {
+        Ok(Self {
+            address: builder.address()?,
+            builder,
+            last_parsed: RefCell::default(),
+        })
+    }
+
+    /// Opens an object that has been parsed from `file`.
+    pub(crate) fn open(file: &Arc<LibraryFile>, object: &Object) -> Result<Self> {
+        Self::open_beside(&file.root(object.operation())?, object)
+    }
+
+    fn open_beside(neighbour: &Builder, object: &Object) -> Result<Self> {
+        if object.is_in_other_file() {
+            bail!(
+                External,
+                "this is in another file, which is not edited through a link"
+            );
+        }
+        Ok(Self {
+            builder: neighbour.open_and_keep(object.address())?,
+            address: object.address(),
+            last_parsed: RefCell::new(Some(object.uncounted())),
+        })
+    }
+
+    /// The object with its links and attributes as they are now.
+    pub(crate) fn parsed(&self) -> Result<Object> {
+        self.parsed_in(&self.builder.file().parsed()?)
+    }
+
+    /// The dataset with its rows as they are now.
+    pub(crate) fn parsed_dataset(&self) -> Result<Dataset> {
+        let file = self.builder.file().parsed_with_rows_of(self.address)?;
+        Dataset::without_sources(self.parsed_in(&file)?, None)
+    }
+
+    fn parsed_in(&self, file: &Arc<parse::File>) -> Result<Object> {
+        let mut last_parsed = self.last_parsed.borrow_mut();
+        if let Some(object) = &*last_parsed
+            && Arc::ptr_eq(object.file(), file)
+        {
+            return Ok(object.clone());
+        }
+        let object = file.object(self.address, &self.builder.operation().uncounted())?;
+        Ok(last_parsed.insert(object).clone())
+    }
+
+    /// The object as it is now, if that can be had without a flush, and if the parser and libhdf5
+    /// would take `name` for the same bytes.
+    fn parsed_for_lookup(&self, name: &str) -> Result<Option<Object>> {
+        match self.builder.file().parsed_if_unchanged() {
+            Some(file) if !name.contains(Name::ESCAPE) => self.parsed_in(&file).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    pub(crate) fn as_builder(&self) -> &Builder {
+        &self.builder
+    }
+
+    pub(crate) fn share(&self) -> Result<Self> {
+        Ok(Self {
+            builder: self.builder.share()?,
+            address: self.address,
+            last_parsed: self.last_parsed.clone(),
+        })
+    }
+
+    pub(crate) fn close(self) -> Result<()> {
+        self.builder.close()
+    }
+
+    /// Whether libhdf5 would find a link of this name. After a change, asking it saves a flush.
+    pub(crate) fn has_link(&self, name: &str) -> Result<bool> {
+        if name == Self::ITSELF {
+            return Ok(true);
+        }
+        if let Some(object) = self.parsed_for_lookup(name)? {
+            return object.has_link(name);
+        }
+        let name = c_name(name)?;
+        // SAFETY: the name outlives the call.
+        Ok(unsafe { h5!(H5Lexists(self.builder.id(), name.as_ptr(), H5P_DEFAULT))? } > 0)
+    }
+
+    /// The same for an attribute.
+    pub(crate) fn has_attribute(&self, name: &str) -> Result<bool> {
+        if let Some(object) = self.parsed_for_lookup(name)? {
+            return object.has_attribute(name);
+        }
+        let name = c_name(name)?;
+        // SAFETY: the name outlives the call.
+        Ok(unsafe { h5!(H5Aexists(self.builder.id(), name.as_ptr()))? } > 0)
+    }
+
+    /// Whether it has a link or an attribute of this name.
+    pub(crate) fn has_member(&self, name: &str) -> Result<bool> {
+        Ok(self.has_link(name)? || self.has_attribute(name)?)
+    }
+
+    /// The object that a link of this group leads to, if there is one, as it is now.
+    pub(crate) fn parsed_member(&self, name: &str) -> Result<Option<Object>> {
+        if !self.has_link(name)? {
+            return Ok(None);
+        }
+        self.parsed()?.find(name)
+    }
+
+    /// Opens the same for changes.
+    pub(crate) fn member(&self, name: &str) -> Result<Option<Self>> {
+        match self.parsed_member(name)? {
+            Some(member) => Self::open_beside(&self.builder, &member).map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Opens a member, if that is possible, so that libhdf5 does not free it.
+    pub(crate) fn hold_member(&self, name: &str) -> Option<Builder> {
+        let address = self.parsed().ok()?.link_address(name).ok()??;
+        self.builder.open_address(address).ok()
+    }
+
+    /// Removes a link if there is one.
+    pub(crate) fn remove_link(&self, name: &str) -> Result<()> {
+        if self.has_link(name)? {
+            let name = c_name(name)?;
+            let group = self.builder.id_for_change();
+            // libhdf5 frees an object only once it is closed.
+            self.builder.file().close_kept_objects();
+            // SAFETY: the name outlives the call.
+            unsafe { h5!(H5Ldelete(group, name.as_ptr(), H5P_DEFAULT))? };
+        }
+        Ok(())
+    }
+
+    /// Moves a hard link of this group into `target`, where it is called `new_name`.
+    ///
+    /// `H5Lmove` is not used, because in 1.10 it crashes on a group that was opened by its address.
+    pub(crate) fn move_link(&self, name: &str, target: &Self, new_name: &str) -> Result<()> {
+        let address = self.builder.address_of(name)?;
+        target.builder.add_link_to_address(new_name, address)?;
+        self.remove_link(name)
+    }
+
+    /// Removes an attribute if there is one.
+    pub(crate) fn remove_attribute(&self, name: &str) -> Result<()> {
+        if self.has_attribute(name)? {
+            let name = c_name(name)?;
+            // SAFETY: the name outlives the call.
+            unsafe { h5!(H5Adelete(self.builder.id_for_change(), name.as_ptr()))? };
+        }
+        Ok(())
+    }
+
+    /// Copies an attribute from another object of the file, in place of any that this object has of that name.
+    pub(crate) fn replace_attribute(&self, name: &str, source: &Object) -> Result<()> {
+        let original = source.attribute(name)?;
+        let copy = self.copy_of(&original, source)?;
+        // A spare name is not used, because in 1.10 a rename corrupts the index of creation order.
+        self.remove_attribute(name)?;
+        copy.create(&self.builder, original.name.as_bytes(), copy.datatype.id())
+    }
+
+    /// Does the same if this object has such an attribute of the same type and shape, which then
+    /// keeps its place among the others. It tells whether that was so.
+    pub(crate) fn overwrite_attribute(&self, name: &str, source: &Object) -> Result<bool> {
+        let original = source.attribute(name)?;
+        let copy = self.copy_of(&original, source)?;
+        let parsed = self.parsed()?;
+        let fits = parsed
+            .attribute(name)
+            .is_ok_and(|old| old.extent == original.extent && copy.datatype.equals(&old.datatype));
+        if fits {
+            // SAFETY: the two have the same shape.
+            unsafe { copy.write_into(self.open_attribute(original.name.as_bytes())?)? };
+        }
+        Ok(fits)
+    }
+
+    fn copy_of<'a>(
+        &self,
+        original: &'a Attribute<'a>,
+        source: &Object,
+    ) -> Result<AttributeCopy<'a>> {
+        let carrier = Carrier {
+            source,
+            target: &self.builder,
+            new_address: &Ok,
+        };
+        AttributeCopy::new(original, &carrier)
+    }
+
+    /// Opens an attribute in order to overwrite it.
+    fn open_attribute(&self, name: &[u8]) -> Result<Id> {
+        let name = c_name(name)?;
+        let object = self.builder.id_for_change();
+        // SAFETY: the name outlives the call.
+        Ok(Id(unsafe {
+            h5!(H5Aopen(object, name.as_ptr(), H5P_DEFAULT))?
+        }))
+    }
+
+    /// Sets an attribute that is one `u64`, or creates it.
+    ///
+    /// It is overwritten and not created again, because an object that tracks the order of its
+    /// attributes allows only 65,535 creations.
+    pub(crate) fn set_count_attribute(&self, name: &str, count: u64) -> Result<()> {
+        if !self.has_attribute(name)? {
+            return self.builder.write_count_attribute(name, count);
+        }
+        if self.parsed()?.attribute(name)?.extent.len() != 1 {
+            bail!(Malformed, "the attribute {name:?} is not one number");
+        }
+        let attribute = self.open_attribute(name.as_bytes())?;
+        let datatype = LibraryType::number(ElementType::U64)?;
+        // SAFETY: the buffer holds one element, and so does the attribute.
+        unsafe {
+            h5!(H5Awrite(
+                attribute.0,
+                datatype.id(),
+                (&raw const count).cast()
+            ))?
+        };
+        attribute.close()
+    }
+}
+
+/// Whether the linked libhdf5 knows the versions of an object's layout and of all its datatypes.
+pub(crate) fn can_decode(object: &Object) -> Result<bool> {
+    /// HDF5 2.0 has added version 5.
+    const NEWEST_OLD_LAYOUT: u8 = 4;
+
+    if cfg!(hdf5_2) {
+        return Ok(true);
+    }
+    let mut datatypes = Vec::new();
+    if object.kind() != ObjectKind::Group {
+        datatypes.push(object.datatype(None)?);
+    }
+    for name in object.attributes()? {
+        datatypes.push(object.attribute(&name)?.datatype);
+    }
+    for datatype in datatypes {
+        if datatype.portable_message()? != datatype.message() {
+            return Ok(false);
+        }
+    }
+    Ok(object
+        .layout_version()
+        .is_none_or(|version| version <= NEWEST_OLD_LAYOUT))
+}
+
+/// A dataset that gets more rows.
+pub(crate) struct GrowingDataset {
+    editor: Editor,
+    /// Its shape is kept up to date. Its elements are not to be read.
+    dataset: Dataset,
+}
+
+impl GrowingDataset {
+    pub(crate) fn new(editor: Editor) -> Result<Self> {
+        let dataset = editor.parsed_dataset()?;
+        Ok(Self { editor, dataset })
+    }
+
+    pub(crate) fn as_dataset(&self) -> &Dataset {
+        &self.dataset
+    }
+
+    pub(crate) fn close(self) -> Result<()> {
+        self.editor.close()
+    }
+
+    /// Sets the length of the first axis. New rows hold the fill value.
+    pub(crate) fn resize(&mut self, rows: usize) -> Result<()> {
+        let cost_before = self.cost();
+        let mut shape = self.dataset.extent.shape.clone();
+        shape[0] = rows;
+        let builder = &self.editor.builder;
+        builder.file().note_resize(self.editor.address);
+        // SAFETY: the shape has the dataset's rank.
+        unsafe { h5!(H5Dset_extent(builder.id(), wide(&shape).as_ptr()))? };
+        self.dataset.extent.shape = shape;
+        builder
+            .file()
+            .count_dataset(self.cost().saturating_sub(cost_before));
+        Ok(())
+    }
+
+    fn cost(&self) -> u64 {
+        let dataset = &self.dataset;
+        dataset_cost(
+            &dataset.extent.shape,
+            dataset.datatype.size(),
+            dataset.chunk(),
+        )
+    }
+
+    /// Fails unless libhdf5 can encode a chunk again without changing the rows that are in it.
+    pub(crate) fn check_can_be_encoded(&self) -> Result<()> {
+        for filter in self.dataset.filters() {
+            if !filter.is_lossless() {
+                bail!(
+                    Unsupported,
+                    "the filter `{}` may change numbers, also those of earlier rows",
+                    filter.name
+                );
+            }
+            plugin::require(filter, self.editor.builder.operation())?;
+        }
+        Ok(())
+    }
+
+    /// Writes whole rows from `first_row` on. [`GrowingDataset::resize`] must have added them.
+    pub(crate) fn write_rows(&self, first_row: usize, data: &Data<'_>) -> Result<()> {
+        let builder = &self.editor.builder;
+        let Dataset {
+            datatype, extent, ..
+        } = &self.dataset;
+        self.check_can_be_encoded()?;
+        if !datatype.holds_every_element() {
+            bail!(
+                Unsupported,
+                "the dataset's numbers have fewer bits than {datatype}, and libhdf5 would clamp new ones"
+            );
+        }
+
+        builder.file().check_writes()?;
+        let row_len: usize = extent.shape[1..].iter().product();
+        // Strings are the same bytes whether they are called ASCII or UTF-8, but libhdf5 2 does not
+        // convert between the two.
+        let mut given_type = data.datatype().clone();
+        if given_type.is_text() && *datatype.ty() == Type::Text {
+            given_type = LibraryType::like(datatype)?;
+        }
+        write_range(
+            builder,
+            &given_type,
+            &extent.shape,
+            first_row * row_len,
+            &data.bytes,
+        )
+    }
+}

@@ -1,0 +1,324 @@
+//! Filling a new dataset in row-major order, block by block.
+
+use std::ops::Range;
+
+use hdf5_sys::h5d::{H5Dread, H5Dwrite};
+use hdf5_sys::h5p::H5P_DEFAULT;
+use hdf5_sys::h5s::H5S_ALL;
+
+use super::compressor::ChunkCompressor;
+use super::preallocate::{CHUNK_ENTRY_BYTES, MAX_CLAIM_BYTES};
+use super::{Builder, Data, Growth};
+use crate::base::chunk_grid::{self, Band};
+use crate::base::error::Result;
+use crate::base::limits::dataset_cost;
+use crate::base::memory;
+use crate::base::region::Region;
+use crate::base::system::{self, FileExt};
+use crate::h5::handle::h5;
+use crate::h5::space::Transfer;
+use crate::h5::{LibraryType, properties};
+
+/// Short pieces are gathered to this size, which stays in the processor's cache.
+const GATHERED_BYTES: usize = 256 << 10;
+/// How many elements of variable length are written after one claim of space.
+const VARIABLE_ELEMENTS_AT_ONCE: usize = 1 << 17;
+
+/// The way that a dataset's elements take to the file.
+pub(super) enum Route {
+    /// Through libhdf5, into space that has been claimed already.
+    Library,
+    /// Through libhdf5, into uncompressed chunks of this shape.
+    Chunked(Vec<usize>),
+    /// Straight to their place in the file, without libhdf5's lock.
+    Direct(DirectRange),
+    /// Through our own compressor, and then to libhdf5 as finished chunks.
+    Compressed(ChunkCompressor),
+}
+
+/// The part of the file that a contiguous dataset occupies.
+pub(super) struct DirectRange {
+    range: Range<u64>,
+    /// Where the part ends that has been given blocks on the disk.
+    claimed_end: u64,
+}
+
+impl Route {
+    pub(super) fn direct(offset: u64, bytes: usize) -> Self {
+        let range = offset..offset + bytes as u64;
+        // A short range was claimed when the dataset was created.
+        let claimed_end = if bytes <= MAX_CLAIM_BYTES {
+            range.end
+        } else {
+            offset
+        };
+        Self::Direct(DirectRange { range, claimed_end })
+    }
+
+    fn chunk(&self) -> Option<&[usize]> {
+        match self {
+            Self::Library | Self::Direct(_) => None,
+            Self::Chunked(chunk) => Some(chunk),
+            Self::Compressed(compressor) => Some(compressor.chunk()),
+        }
+    }
+}
+
+/// A new dataset that is being filled.
+pub(crate) struct DatasetWriter {
+    dataset: Builder,
+    datatype: LibraryType,
+    shape: Vec<usize>,
+    /// The number of elements that it has been given.
+    given: usize,
+    route: Route,
+}
+
+impl DatasetWriter {
+    pub(super) fn new(
+        dataset: Builder,
+        datatype: &LibraryType,
+        shape: &[usize],
+        route: Route,
+    ) -> Self {
+        Self {
+            dataset,
+            datatype: datatype.clone(),
+            shape: shape.to_vec(),
+            given: 0,
+            route,
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Writes the next whole elements of a type that has a fixed size.
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        assert!(!self.datatype.is_variable());
+        self.send(bytes)
+    }
+
+    /// Writes many pieces in a row, gathering the short ones.
+    pub(crate) fn write_pieces<'a>(
+        &mut self,
+        pieces: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<()> {
+        let mut gathered = Vec::new();
+        for piece in pieces {
+            if gathered.len() + piece.len() > GATHERED_BYTES {
+                self.write(&gathered)?;
+                gathered.clear();
+            }
+            if piece.len() > GATHERED_BYTES {
+                self.write(piece)?;
+            } else {
+                gathered.extend_from_slice(piece);
+            }
+        }
+        self.write(&gathered)
+    }
+
+    /// Writes all the elements, which may be of variable length.
+    pub(super) fn write_all(&mut self, data: &Data<'_>) -> Result<()> {
+        if !self.datatype.is_variable() {
+            return self.send(&data.bytes);
+        }
+        let size = self.datatype.size();
+        for piece in data.bytes.chunks(VARIABLE_ELEMENTS_AT_ONCE * size) {
+            let elements = self.given..self.given + piece.len() / size;
+            self.dataset
+                .file()
+                .claim_space(Growth::of_data(data.heap_bytes(elements)))?;
+            self.send(piece)?;
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, bytes: &[u8]) -> Result<()> {
+        let size = self.datatype.size();
+        let start = self.given;
+        self.given += bytes.len() / size;
+        assert!(self.given <= self.len(), "more data than the shape holds");
+        match &mut self.route {
+            Route::Library => write_range(&self.dataset, &self.datatype, &self.shape, start, bytes),
+            Route::Direct(range) => range.write(&self.dataset, (start * size) as u64, bytes),
+            Route::Compressed(compressor) => {
+                compressor.write(&self.dataset, &self.shape, size, bytes)
+            }
+            Route::Chunked(chunk) => {
+                let chunk = chunk.clone();
+                self.write_into_chunks(&chunk, start, bytes)
+            }
+        }
+    }
+
+    /// Writes in pieces, and claims the space for the chunks of each piece just before.
+    fn write_into_chunks(&self, chunk: &[usize], mut start: usize, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let size = self.datatype.size();
+        let stored_size = if self.datatype.is_variable() {
+            2 * size
+        } else {
+            size
+        };
+        let chunk_bytes = chunk.iter().product::<usize>() * stored_size + CHUNK_ENTRY_BYTES;
+        // A band's chunks are allocated when its first elements are written.
+        let band = Band::of(&self.shape, chunk);
+        let inner_axes = band.axis + 1..;
+        let band_bytes =
+            chunk_grid::count(&self.shape[inner_axes.clone()], &chunk[inner_axes]) * chunk_bytes;
+        let line_len: usize = self.shape[band.axis..].iter().product();
+        let bands_started = |elements: usize| {
+            elements / line_len * line_len.div_ceil(band.len)
+                + (elements % line_len).div_ceil(band.len)
+        };
+
+        let bands_at_once = (MAX_CLAIM_BYTES / band_bytes).max(1);
+        for piece in bytes.chunks(bands_at_once * band.len * size) {
+            let end = start + piece.len() / size;
+            let new_bands = bands_started(end) - bands_started(start);
+            self.dataset
+                .file()
+                .claim_space(Growth::of_data(new_bands * band_bytes))?;
+            write_range(&self.dataset, &self.datatype, &self.shape, start, piece)?;
+            start = end;
+        }
+        Ok(())
+    }
+
+    /// Returns the dataset, which must have been given all its elements.
+    pub(crate) fn finish(self) -> Builder {
+        assert_eq!(self.given, self.len(), "less data than the shape holds");
+        let size = self.datatype.size();
+        let cost = dataset_cost(&self.shape, size, self.route.chunk());
+        self.dataset.file().count_dataset(cost);
+        self.dataset
+    }
+
+    /// Gives up a dataset that has no name, and returns the elements that it has been given.
+    pub(crate) fn take_back(self) -> Result<Vec<u8>> {
+        let size = self.datatype.size();
+        match self.route {
+            Route::Direct(DirectRange { range, .. }) => {
+                let mut bytes = memory::zeroed(self.given * size)?;
+                self.dataset
+                    .file()
+                    .descriptor()
+                    .read_exact_at(&mut bytes, range.start)?;
+                self.dataset.discard()?;
+                Ok(bytes)
+            }
+            Route::Compressed(compressor) => {
+                let waiting = compressor.into_waiting();
+                let mut bytes = read_back(
+                    self.dataset,
+                    &self.datatype,
+                    &self.shape,
+                    self.given - waiting.len() / size,
+                )?;
+                bytes.extend(waiting);
+                Ok(bytes)
+            }
+            Route::Library | Route::Chunked(_) => {
+                read_back(self.dataset, &self.datatype, &self.shape, self.given)
+            }
+        }
+    }
+}
+
+/// Fetches the first `len` elements that we have given to a dataset without a name, and frees it.
+///
+/// They are our own bytes, so libhdf5 may read them. The parser would need the whole file flushed.
+fn read_back(
+    dataset: Builder,
+    datatype: &LibraryType,
+    shape: &[usize],
+    len: usize,
+) -> Result<Vec<u8>> {
+    assert!(!datatype.is_variable());
+    let mut bytes = memory::zeroed::<u8>(len * datatype.size())?;
+    let mut rest = &mut bytes[..];
+    for region in Region::covering(shape, 0..len) {
+        let (part, after) = rest.split_at_mut(region.len() * datatype.size());
+        let transfer = Transfer::of(shape, &region)?;
+        // SAFETY: the buffer holds the selection, in a type that has a fixed size.
+        unsafe {
+            h5!(H5Dread(
+                dataset.id(),
+                datatype.id(),
+                transfer.memory.0,
+                transfer.file.0,
+                H5P_DEFAULT,
+                part.as_mut_ptr().cast()
+            ))?
+        };
+        rest = after;
+    }
+    dataset.discard()?;
+    Ok(bytes)
+}
+
+impl DirectRange {
+    /// Writes `bytes` at `position` within the range.
+    fn write(&mut self, dataset: &Builder, position: u64, bytes: &[u8]) -> Result<()> {
+        let file = dataset.file().descriptor();
+        let mut offset = self.range.start + position;
+        for block in bytes.chunks(MAX_CLAIM_BYTES) {
+            let block_end = offset + block.len() as u64;
+            if block_end > self.claimed_end {
+                // Writing to blocks that are allocated already is faster.
+                let end = self.range.end.min(offset + MAX_CLAIM_BYTES as u64);
+                system::allocate(file, self.claimed_end..end)?;
+                self.claimed_end = end;
+            }
+            file.write_all_at(block, offset)?;
+            dataset.operation().progress.report(block.len())?;
+            offset = block_end;
+        }
+        Ok(())
+    }
+}
+
+/// Has libhdf5 write a row-major range of elements, from the element `start` on.
+///
+/// If the type is of variable length, `bytes` must be those of a [`Data`].
+pub(in crate::h5) fn write_range(
+    dataset: &Builder,
+    datatype: &LibraryType,
+    shape: &[usize],
+    start: usize,
+    bytes: &[u8],
+) -> Result<()> {
+    let elements = start..start + bytes.len() / datatype.size();
+    let total: usize = shape.iter().product();
+    assert!(elements.end <= total);
+    let dxpl = properties::for_transfer_of(bytes.len())?;
+    // SAFETY: each call below is given as many elements as its selection holds.
+    let write = |memory, file, bytes: &[u8]| unsafe {
+        h5!(H5Dwrite(
+            dataset.id(),
+            datatype.id(),
+            memory,
+            file,
+            dxpl,
+            bytes.as_ptr().cast()
+        ))
+    };
+
+    if total > 0 && elements.len() == total {
+        write(H5S_ALL, H5S_ALL, bytes)?;
+    } else {
+        let mut rest = bytes;
+        for region in Region::covering(shape, elements) {
+            let (part, after) = rest.split_at(region.len() * datatype.size());
+            let transfer = Transfer::of(shape, &region)?;
+            write(transfer.memory.0, transfer.file.0, part)?;
+            rest = after;
+        }
+    }
+    dataset.operation().progress.report(bytes.len())
+}

@@ -1,0 +1,420 @@
+//! The journal as its writer sees it: saving pages, keeping those that are needed, and moving away
+//! from the data as that grows.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use super::area::{Area, Label, OldPage};
+use super::footer::{FOOTER_BYTES, Footer, Generation};
+use super::overlay::{Overlay, last_whole_generation};
+use super::page::{PAGE_BYTES, Page, PageSet, start_of};
+use crate::base::error::{Result, bail};
+use crate::base::flag::{self, Flag};
+use crate::base::source::SharedSource;
+use crate::base::system;
+use crate::base::system::FileExt;
+
+/// The data may grow by a quarter before the journal must move, within these numbers of pages.
+const MIN_ROOM: u64 = 64;
+const MAX_ROOM: u64 = 16 << 10;
+/// An area starts with few slots. Each time that they run out it gets twice as many, up to the
+/// second number, and beyond that only as many as are needed.
+const MIN_SLOTS: u64 = 16;
+const AMPLE_SLOTS: u64 = 512;
+
+/// The used slots are in the order of their generations, and fall into two runs:
+///
+/// - The first `kept_slots` hold pages of finished commits. They stay as they are until the journal
+///   moves, because `synced` or a reader may need them.
+/// - The rest, up to `used_slots`, belong to the change that is under way. Its commit adds them to the
+///   kept ones if `synced` or `newest_read` lacks one of their pages, and else frees them.
+///
+/// Only a move drops kept slots. It first syncs, so that readers alone decide which ones it takes along.
+pub(super) struct History {
+    file: Arc<File>,
+    /// What the footer is to say. The slots that a commit frees reach it only with the next save.
+    footer: Footer,
+    /// Where the footer is. It is `None` while the file has no journal.
+    footer_page: Option<u64>,
+    /// Those of the used slots.
+    labels: Vec<Label>,
+    synced: Protected,
+    /// The newest generation that a reader has asked for. Keeping it keeps all older ones too.
+    newest_read: Option<Protected>,
+    /// Whether it waits for the disk where a power cut could else do harm.
+    is_durable: bool,
+}
+
+/// A generation that must be kept, and its pages that have a kept copy.
+struct Protected {
+    pages: u64,
+    saved: PageSet,
+}
+
+impl Protected {
+    fn new(generation: Generation) -> Self {
+        Self {
+            pages: generation.pages,
+            saved: PageSet::default(),
+        }
+    }
+
+    fn needs(&self, page: u64) -> bool {
+        page < self.pages && !self.saved.contains(page)
+    }
+}
+
+impl History {
+    /// Starts on a file that has no other writer. What an earlier one has left unfinished is undone.
+    pub(super) fn open(file: Arc<File>, is_durable: bool) -> Result<Self> {
+        let size = file.metadata()?.len();
+        let mut history = Self::without_journal(file.clone(), size, is_durable);
+        let source: SharedSource = file;
+        if let Some(footer) = Footer::find(&source)? {
+            history.take_over(footer, size / PAGE_BYTES as u64)?;
+        }
+        Ok(history)
+    }
+
+    fn without_journal(file: Arc<File>, len: u64, is_durable: bool) -> Self {
+        let footer = Footer::empty(len);
+        Self {
+            file,
+            footer,
+            footer_page: None,
+            labels: Vec::new(),
+            synced: Protected::new(footer.synced),
+            newest_read: None,
+            is_durable,
+        }
+    }
+
+    fn take_over(&mut self, footer: Footer, footer_page: u64) -> Result<()> {
+        let whole = last_whole_generation(&*self.file, &footer)?;
+        self.footer = footer;
+        self.footer_page = Some(footer_page);
+        self.restore(whole)?;
+
+        // After a power cut, slots can hold generations that the footer does not know. So the journal
+        // is not used further as it is.
+        self.labels = footer.area.read_labels(&*self.file, 0..footer.used_slots)?;
+        self.labels
+            .retain(|label| label.generation <= footer.committed.number);
+        // A writer that was stopped as it used freed slots again has left older ones behind them.
+        self.labels.sort_by_key(|label| label.generation);
+        self.footer.committed = Generation {
+            number: footer.committed.number + 1,
+            ..whole
+        };
+        self.footer.kept_slots = footer.used_slots;
+        self.sync_unless_told_not_to()?;
+        if !self.try_remove()? {
+            self.rebuild(whole.pages, 0)?;
+        }
+        Ok(())
+    }
+
+    /// Fails if the file does not end where we have left its end.
+    pub(super) fn check_is_untouched(&self) -> Result<()> {
+        let expected_size = match self.footer_page {
+            Some(page) => start_of(page) + FOOTER_BYTES as u64,
+            None => self.footer.committed.len,
+        };
+        if self.file.metadata()?.len() != expected_size {
+            bail!(
+                Io,
+                "another program has overwritten the file since it was opened, so changes would be lost"
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn committed(&self) -> Generation {
+        self.footer.committed
+    }
+
+    /// Saves pages of the committed generation, so that they may be overwritten. It also moves the
+    /// journal out of the first `data_pages` pages.
+    pub(super) fn save(&mut self, pages: &[(u64, &Page)], data_pages: u64) -> Result<()> {
+        let new_slots = pages.len() as u64;
+        let area = self.footer.area;
+        let has_room = self.footer_page.is_some()
+            && data_pages <= area.first_page
+            && self.footer.used_slots + new_slots <= area.slots;
+        if !has_room {
+            self.rebuild(data_pages, new_slots)?;
+        }
+        if pages.is_empty() {
+            return Ok(());
+        }
+
+        let mut footer = self.footer;
+        let generation = footer.committed.number;
+        let old_page = |&(page, bytes)| OldPage {
+            page,
+            generation,
+            bytes,
+        };
+        let old_pages: Vec<_> = pages.iter().map(old_page).collect();
+        let labels = footer
+            .area
+            .write(&self.file, footer.used_slots, &old_pages)?;
+        footer.used_slots += new_slots;
+        self.publish(footer)?;
+        self.labels.extend(labels);
+
+        if pages.iter().any(|(page, _)| self.synced.needs(*page)) {
+            self.wait_for_disk()?;
+        }
+        Ok(())
+    }
+
+    /// Makes what is in the file now the next generation. `digest_change` is that of all its pages.
+    pub(super) fn commit(&mut self, len: u64, pages: u64, digest_change: u64) -> Result<()> {
+        let previous = self.footer.committed;
+        let mut footer = self.footer;
+        footer.committed = Generation {
+            number: previous.number + 1,
+            len,
+            pages,
+        };
+        footer.digest = footer.digest.wrapping_add(digest_change);
+        self.publish(footer)?;
+
+        if self.is_read(previous.number, previous.number) {
+            self.newest_read = Some(Protected::new(previous));
+        }
+        self.keep_or_free_slots();
+        Ok(())
+    }
+
+    /// Keeps all the pages that the last commit has saved if any of them is needed, and else none.
+    fn keep_or_free_slots(&mut self) {
+        let kept = self.footer.kept_slots as usize;
+        let new_labels = &self.labels[kept..];
+        let mut protected = vec![&mut self.synced];
+        protected.extend(&mut self.newest_read);
+        let is_needed = |label: &Label| protected.iter().any(|it| it.needs(label.page));
+        if !new_labels.iter().any(is_needed) {
+            self.labels.truncate(kept);
+            self.footer.used_slots = self.footer.kept_slots;
+            return;
+        }
+        for generation in protected {
+            for label in new_labels {
+                generation.saved.insert(label.page);
+            }
+        }
+        self.footer.kept_slots = self.footer.used_slots;
+    }
+
+    /// Puts back the pages that have been overwritten since the last commit.
+    pub(super) fn roll_back(&mut self) -> Result<()> {
+        if self.footer.used_slots == self.footer.kept_slots {
+            return Ok(());
+        }
+        let committed = self.footer.committed;
+        self.restore(committed)?;
+        // A reader may have looked at the slots, so they end as those of any commit do.
+        self.commit(committed.len, committed.pages, 0)
+    }
+
+    fn restore(&self, generation: Generation) -> Result<()> {
+        let file = &*self.file;
+        let overlay = Overlay::new(file, &self.footer, generation)?;
+        for label in overlay.labels_in(0..generation.pages) {
+            let old = overlay.read_page(file, label.page)?;
+            // On a full disk, writing a page fails if it never had space.
+            let unchanged = Overlay::empty(generation).read_page(file, label.page)?;
+            if old != unchanged {
+                file.write_all_at(&old, start_of(label.page))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the last commit survive a power cut, now and whatever is written later.
+    pub(super) fn sync(&mut self) -> Result<()> {
+        self.is_durable = true;
+        self.sync_unless_told_not_to()
+    }
+
+    fn sync_unless_told_not_to(&mut self) -> Result<()> {
+        self.wait_for_disk()?;
+        if self.footer_page.is_some() {
+            // Until this footer is on the disk, the digest in the one before shows the same.
+            self.publish(self.footer_when_synced())?;
+        }
+        self.synced = Protected::new(self.footer.synced);
+        Ok(())
+    }
+
+    fn footer_when_synced(&self) -> Footer {
+        Footer {
+            synced: self.footer.committed,
+            digest: 0,
+            ..self.footer
+        }
+    }
+
+    /// Syncs the file, and cuts the journal off unless a reader needs it.
+    pub(super) fn close(&mut self) -> Result<()> {
+        self.sync_unless_told_not_to()?;
+        self.try_remove()?;
+        Ok(())
+    }
+
+    /// Tells whether the journal is gone. The last commit must have been synced.
+    fn try_remove(&mut self) -> Result<bool> {
+        if self.footer_page.is_none() {
+            return Ok(true);
+        }
+        let no_readers = match Flag::forbid(&self.file, flag::READERS) {
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => return Ok(false),
+            // Without locks, a reader notices by itself that the file has changed.
+            forbidden => forbidden.ok(),
+        };
+        let len = self.footer.committed.len;
+        self.file.set_len(len)?;
+        drop(no_readers);
+        *self = Self::without_journal(self.file.clone(), len, self.is_durable);
+        self.wait_for_disk()?;
+        Ok(true)
+    }
+
+    /// Moves the journal to a new area beyond `data_pages`, with `new_slots` free slots, and leaves
+    /// behind what nobody needs. The last commit is synced on the way.
+    fn rebuild(&mut self, data_pages: u64, new_slots: u64) -> Result<()> {
+        let needed = self.needed_labels();
+        let area = self.next_area(data_pages, needed.len() as u64 + new_slots);
+        let footer_page = area.end_page();
+        let size = start_of(footer_page) + FOOTER_BYTES as u64;
+        let moves_back = self.footer_page.is_some_and(|old| footer_page < old);
+        if !moves_back {
+            self.extend_to(footer_page, area)?;
+        }
+
+        let mut footer = self.footer_when_synced();
+        footer.area = area;
+        let labels = self.copy_to(area, &needed)?;
+        let is_committed = |label: &&Label| label.generation < footer.committed.number;
+        footer.kept_slots = labels.iter().filter(is_committed).count() as u64;
+        footer.used_slots = labels.len() as u64;
+
+        // One write, or one change of the length, turns from the old journal to the new one.
+        if moves_back {
+            footer.write(&self.file, footer_page)?;
+            self.wait_for_disk()?;
+            self.file.set_len(size)?;
+        } else {
+            if !labels.is_empty() {
+                self.wait_for_disk()?;
+            }
+            footer.write(&self.file, footer_page)?;
+        }
+        self.footer = footer;
+        self.footer_page = Some(footer_page);
+        self.labels = labels;
+        self.synced = Protected::new(footer.synced);
+        self.newest_read = None;
+        self.wait_for_disk()
+    }
+
+    /// Makes the file longer, with a copy of its footer at the new end.
+    fn extend_to(&mut self, footer_page: u64, next_area: Area) -> Result<()> {
+        system::check_size_limit(start_of(footer_page) + FOOTER_BYTES as u64)?;
+        let mut footer = self.footer;
+        if self.footer_page.is_none() {
+            footer.area.first_page = next_area.first_page;
+        }
+        footer.write(&self.file, footer_page)?;
+        self.footer = footer;
+        self.footer_page = Some(footer_page);
+        // If a write before the new end reached the disk first, the file would end without a footer.
+        self.wait_for_disk()
+    }
+
+    /// An area that leaves the data room to grow, and does not overlap the present journal.
+    fn next_area(&self, data_pages: u64, needed_slots: u64) -> Area {
+        let old = self.footer.area;
+        let usual_slots = if data_pages <= old.first_page {
+            2 * old.slots
+        } else {
+            old.slots
+        };
+        let slots = usual_slots
+            .clamp(MIN_SLOTS, AMPLE_SLOTS)
+            .max(2 * needed_slots);
+
+        let mut first_page = data_pages + (data_pages / 4).clamp(MIN_ROOM, MAX_ROOM);
+        let fits_before = first_page + Area::pages_for_slots(slots) < old.first_page;
+        if let Some(footer_page) = self.footer_page
+            && !fits_before
+        {
+            first_page = first_page.max(footer_page + 1);
+        }
+        Area {
+            serial: old.serial + 1,
+            first_page,
+            slots,
+        }
+    }
+
+    /// For each generation that is being read, the first copy of each page since then. The change
+    /// that is under way needs all of its own.
+    fn needed_labels(&self) -> Vec<Label> {
+        let mut needed = Vec::new();
+        let mut copied: Option<PageSet> = None;
+        // A reader of any generation from this one on has had none of its pages copied yet.
+        let mut first_unasked = 0;
+        for labels in self.labels.chunk_by(|a, b| a.generation == b.generation) {
+            let generation = labels[0].generation;
+            let is_under_way = generation == self.footer.committed.number;
+            if is_under_way || self.is_read(first_unasked, generation) {
+                copied = Some(PageSet::default());
+            }
+            first_unasked = first_unasked.max(generation + 1);
+            if let Some(copied) = &mut copied {
+                needed.extend(labels.iter().filter(|label| copied.insert(label.page)));
+            }
+        }
+        needed
+    }
+
+    /// Copies slots to the start of another area. One that a crash has left torn is passed over.
+    fn copy_to(&self, area: Area, labels: &[Label]) -> Result<Vec<Label>> {
+        let mut copies = Vec::with_capacity(labels.len());
+        for &label in labels {
+            if let Some(bytes) = self.footer.area.read_page(&*self.file, label)? {
+                let old = OldPage {
+                    page: label.page,
+                    generation: label.generation,
+                    bytes: &bytes,
+                };
+                copies.extend(area.write(&self.file, copies.len() as u64, &[old])?);
+            }
+        }
+        Ok(copies)
+    }
+
+    /// Whether a reader is looking at one of the generations from `first` to `last`.
+    fn is_read(&self, first: u64, last: u64) -> bool {
+        let flags = Generation::flag(first)..Generation::flag(last + 1);
+        first <= last && flag::any_may_be_raised(&self.file, flags)
+    }
+
+    fn publish(&mut self, footer: Footer) -> Result<()> {
+        let page = self.footer_page.expect("the journal has been made");
+        footer.write(&self.file, page)?;
+        self.footer = footer;
+        Ok(())
+    }
+
+    fn wait_for_disk(&self) -> Result<()> {
+        if self.is_durable {
+            system::sync_with(&self.file, File::sync_data)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,389 @@
+//! A file whose writes are held back until the pages that they overwrite have been saved.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fs::File;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::history::History;
+use super::page::{
+    BLANK_PAGE, PAGE_BYTES, Page, PageSet, digest_change, pages_for, pieces, read_padded, start_of,
+};
+use crate::base::error::{Error, Result, error};
+use crate::base::flag::{self, Flag};
+use crate::base::source::{Medium, Source, ends_early};
+use crate::base::system::FileExt;
+
+/// When so many pages are held, they go to the file before the commit. They still fit in the
+/// processor's cache.
+const MAX_HELD_PAGES: usize = 256;
+
+/// When a write reaches the file, among those of one commit.
+///
+/// Our own readers do not depend on this. Another tool's reader does not know the journal, and
+/// should meet what is pointed to before the pointer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum WriteOrder {
+    Data,
+    Superblock,
+    Index,
+    Header,
+}
+
+/// A file that is open for changes. Its reads show the writes that have not been committed yet.
+///
+/// A write never fails, because libhdf5 cannot recover from that. What went wrong is kept for
+/// [`JournaledFile::check`], and from then on nothing reaches the file until it is rolled back.
+pub(crate) struct JournaledFile {
+    state: Mutex<State>,
+    _is_sound: Option<Flag>,
+}
+
+struct State {
+    file: Arc<File>,
+    history: History,
+    change: Change,
+}
+
+/// All that has been written since the last commit.
+#[derive(Default)]
+struct Change {
+    /// The length that the file has with it.
+    len: u64,
+    /// How far the file is expected to grow.
+    expected_len: u64,
+    held: BTreeMap<u64, HeldPage>,
+    /// The writes into held pages that the file has already.
+    overwrites: Vec<(WriteOrder, Range<u64>)>,
+    /// The pages that have gone to the file, and the first page after them.
+    written: PageSet,
+    written_end: u64,
+    digest_change: u64,
+    has_failed: bool,
+    /// Why it has failed, until that has been reported.
+    failure: Option<Error>,
+}
+
+struct HeldPage {
+    /// What the file holds there. It is `None` for a page that is new.
+    old: Option<Box<Page>>,
+    new: Box<Page>,
+}
+
+impl JournaledFile {
+    /// Starts on a file that has no other writer. What an earlier one has left unfinished is undone.
+    ///
+    /// Unless it `is_durable`, it never waits for the disk.
+    pub(crate) fn open(file: Arc<File>, is_durable: bool) -> Result<Self> {
+        let history = History::open(file.clone(), is_durable)?;
+        Ok(Self {
+            _is_sound: Flag::raise(&file, flag::JOURNAL_IS_SOUND).ok(),
+            state: Mutex::new(State {
+                change: Change::after(&history),
+                file,
+                history,
+            }),
+        })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.state().change.len
+    }
+
+    pub(crate) fn set_len(&self, len: u64) {
+        self.state().change.len = len;
+    }
+
+    /// Says how far the file is going to grow, so that the journal moves out of the way only once.
+    pub(crate) fn expect_len(&self, len: u64) {
+        self.state().change.expected_len = len;
+    }
+
+    /// Fills `buffer`, with zeros where nothing has been written.
+    pub(crate) fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.state().read(offset, buffer)
+    }
+
+    pub(crate) fn write(&self, offset: u64, bytes: &[u8], order: WriteOrder) {
+        let mut state = self.state();
+        let mut start = offset;
+        for part in bytes.chunks(MAX_HELD_PAGES * PAGE_BYTES) {
+            state.hold(start, part, order);
+            state.write_out_if_full();
+            start += part.len() as u64;
+        }
+    }
+
+    /// Fails if a write since the last commit has failed.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.state().change.check()
+    }
+
+    /// Fails if a program that ignores the locks has cut or overwritten the file.
+    pub(crate) fn check_is_untouched(&self) -> Result<()> {
+        self.state().history.check_is_untouched()
+    }
+
+    /// Why a write has failed, unless that has been reported.
+    pub(crate) fn take_failure(&self) -> Option<Error> {
+        self.state().change.failure.take()
+    }
+
+    /// Keeps all further writes from the file, until it is rolled back.
+    pub(crate) fn fail(&self, cause: Error) {
+        self.state().change.fail(cause);
+    }
+
+    /// Makes the writes so far a part of the file. After an error, it must be rolled back.
+    pub(crate) fn commit(&self) -> Result<()> {
+        self.state().commit()
+    }
+
+    /// Takes back all writes since the last commit.
+    pub(crate) fn roll_back(&self) -> Result<()> {
+        let mut state = self.state();
+        state.history.roll_back()?;
+        state.change = Change::after(&state.history);
+        Ok(())
+    }
+
+    /// Makes the last commit survive a power cut.
+    pub(crate) fn sync(&self) -> Result<()> {
+        self.state().history.sync()
+    }
+
+    /// Ends the work on the file, in which all has been committed or rolled back.
+    pub(crate) fn close(&self) -> Result<()> {
+        self.state().history.close()
+    }
+}
+
+impl Source for JournaledFile {
+    fn medium(&self) -> Medium {
+        Medium::Disk
+    }
+
+    fn size(&self) -> Result<u64> {
+        Ok(self.len())
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        let state = self.state();
+        if offset.saturating_add(buffer.len() as u64) > state.change.len {
+            return Err(ends_early(offset));
+        }
+        state.read(offset, buffer)
+    }
+}
+
+impl Change {
+    fn after(history: &History) -> Self {
+        Self {
+            len: history.committed().len,
+            ..Self::default()
+        }
+    }
+
+    fn fail(&mut self, error: Error) {
+        if !self.has_failed {
+            self.has_failed = true;
+            self.failure = Some(error);
+        }
+    }
+
+    fn check(&mut self) -> Result<()> {
+        if !self.has_failed {
+            return Ok(());
+        }
+        let reported = || error!(Io, "an earlier write of this change has failed");
+        Err(self.failure.take().unwrap_or_else(reported))
+    }
+}
+
+impl State {
+    /// Whether the file holds a page. Beyond these lie the journal and what is left of earlier ones.
+    fn has_page(&self, page: u64) -> bool {
+        page < self.history.committed().pages || self.change.written.contains(page)
+    }
+
+    fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        read_padded(&self.file, offset, buffer)?;
+        for piece in pieces(offset, buffer.len()) {
+            let part = &mut buffer[piece.in_buffer];
+            match self.change.held.get(&piece.page) {
+                Some(held) => part.copy_from_slice(&held.new[piece.in_page]),
+                None if self.has_page(piece.page) => {}
+                None => part.fill(0),
+            }
+        }
+        Ok(())
+    }
+
+    fn hold(&mut self, offset: u64, bytes: &[u8], order: WriteOrder) {
+        for piece in pieces(offset, bytes.len()) {
+            let held = self.held_page(piece.page);
+            let part = &mut held.new[piece.in_page];
+            let new_part = &bytes[piece.in_buffer.clone()];
+            // libhdf5 writes some structures at each flush, whether or not they have changed.
+            let is_overwrite = held.old.is_some() && part != new_part;
+            part.copy_from_slice(new_part);
+            if is_overwrite {
+                let start = offset + piece.in_buffer.start as u64;
+                self.note_overwrite(order, start..start + new_part.len() as u64);
+            }
+        }
+        self.change.len = self.change.len.max(offset + bytes.len() as u64);
+    }
+
+    fn note_overwrite(&mut self, order: WriteOrder, range: Range<u64>) {
+        match self.change.overwrites.last_mut() {
+            Some((last_order, last)) if *last_order == order && last.end == range.start => {
+                last.end = range.end;
+            }
+            _ => self.change.overwrites.push((order, range)),
+        }
+    }
+
+    fn held_page(&mut self, page: u64) -> &mut HeldPage {
+        let mut old = None;
+        if !self.change.held.contains_key(&page) && self.has_page(page) {
+            let mut bytes = Box::new(BLANK_PAGE);
+            if let Err(cause) = read_padded(&self.file, start_of(page), &mut *bytes) {
+                self.change.fail(cause.into());
+            }
+            old = Some(bytes);
+        }
+        match self.change.held.entry(page) {
+            Entry::Occupied(held) => held.into_mut(),
+            Entry::Vacant(free) => {
+                let new = old.clone().unwrap_or_else(|| Box::new(BLANK_PAGE));
+                free.insert(HeldPage { old, new })
+            }
+        }
+    }
+
+    fn write_out_if_full(&mut self) {
+        if self.change.held.len() >= MAX_HELD_PAGES
+            && !self.change.has_failed
+            && let Err(error) = self.write_out()
+        {
+            self.change.fail(error);
+        }
+    }
+
+    /// Sends the held pages to the file. If that fails they stay held, so that reads are still right.
+    fn write_out(&mut self) -> Result<()> {
+        let committed = self.history.committed();
+        let change = &mut self.change;
+        let is_changed = |held: &HeldPage| held.old.as_ref() != Some(&held.new);
+        let changed = || change.held.iter().filter(|(_, held)| is_changed(held));
+        let Some((&last_page, _)) = changed().next_back() else {
+            change.held.clear();
+            change.overwrites.clear();
+            return Ok(());
+        };
+
+        let mut unsaved = Vec::new();
+        for (&page, held) in changed() {
+            if let Some(old) = &held.old
+                && page < committed.pages
+                && !change.written.contains(page)
+            {
+                unsaved.push((page, &**old));
+            }
+        }
+        let written_end = change.written_end.max(last_page + 1);
+        let expected_pages = pages_for(change.len.max(change.expected_len));
+        let data_pages = committed.pages.max(written_end).max(expected_pages);
+        self.history.save(&unsaved, data_pages)?;
+
+        change.write_new_pages(&self.file)?;
+        change.overwrite(&self.file)?;
+
+        for (page, held) in std::mem::take(&mut change.held) {
+            if is_changed(&held) {
+                let added = digest_change(page, held.old.as_deref(), &held.new);
+                change.digest_change = change.digest_change.wrapping_add(added);
+                change.written.insert(page);
+            }
+        }
+        change.overwrites.clear();
+        change.written_end = written_end;
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        let committed = self.history.committed();
+        let held_end = self
+            .change
+            .held
+            .keys()
+            .next_back()
+            .map_or(0, |page| page + 1);
+        let pages = pages_for(self.change.len)
+            .max(committed.pages)
+            .max(self.change.written_end)
+            .max(held_end);
+        // The digest covers all new pages, also those that libhdf5 has only set aside.
+        for page in committed.pages..pages {
+            self.change.check()?;
+            if !self.has_page(page) {
+                self.held_page(page);
+                self.write_out_if_full();
+            }
+        }
+        self.change.check()?;
+        self.write_out()?;
+
+        let change = &self.change;
+        if !change.written.is_empty() || change.len != committed.len {
+            // A change of the length alone has made no journal yet.
+            self.history.save(&[], pages)?;
+            self.history
+                .commit(change.len, pages, change.digest_change)?;
+        }
+        self.change = Change::after(&self.history);
+        Ok(())
+    }
+}
+
+impl Change {
+    /// Writes the held pages that the file does not have yet, with one call for each run of them.
+    fn write_new_pages(&self, file: &File) -> Result<()> {
+        let new_pages = self.held.iter().filter(|(_, held)| held.old.is_none());
+        let new_pages: Vec<u64> = new_pages.map(|(page, _)| *page).collect();
+        for run in new_pages.chunk_by(|a, b| a + 1 == *b) {
+            let end_page = run[0] + run.len() as u64;
+            self.write_held(file, start_of(run[0])..start_of(end_page))?;
+        }
+        Ok(())
+    }
+
+    /// Writes what has changed in the other pages.
+    fn overwrite(&mut self, file: &File) -> Result<()> {
+        // A group is older than its members, so its header usually comes before theirs.
+        self.overwrites
+            .sort_by_key(|(order, range)| (*order, Reverse(range.start)));
+        self.overwrites.dedup();
+        for (_, range) in &self.overwrites {
+            self.write_held(file, range.clone())?;
+        }
+        Ok(())
+    }
+
+    fn write_held(&self, file: &File, range: Range<u64>) -> Result<()> {
+        let len = (range.end - range.start) as usize;
+        let mut bytes = Vec::with_capacity(len);
+        for piece in pieces(range.start, len) {
+            bytes.extend_from_slice(&self.held[&piece.page].new[piece.in_page]);
+        }
+        file.write_all_at(&bytes, range.start)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,132 @@
+//! Large arrays that go to the file while their value is still being serialized.
+//!
+//! Each becomes a dataset without a name. The layout later links it into its group. If it is never
+//! linked, libhdf5 frees it when it closes.
+
+use std::cell::RefCell;
+
+use crate::base::error::{Result, bail};
+use crate::column::{ArraySink, ArrayType, EarlyArrayId};
+use crate::h5::{Builder, DatasetOptions, DatasetWriter, LibraryType};
+use crate::options::{Hint, Options};
+
+pub(crate) struct EarlyArrays {
+    /// Any group of the file.
+    group: Builder,
+    options: Options,
+    /// An array's position is its [`EarlyArrayId`].
+    arrays: RefCell<Vec<EarlyArray>>,
+    reserved_offsets: RefCell<Vec<u64>>,
+}
+
+enum EarlyArray {
+    Filling(Box<DatasetWriter>),
+    Complete(Box<DatasetWriter>),
+    /// Somebody else writes its elements, once the file is closed.
+    Reserved(Builder),
+    /// It has been linked, or read back.
+    Taken,
+}
+
+impl EarlyArrays {
+    pub(crate) fn new(group: &Builder, options: &Options) -> Result<Self> {
+        Ok(Self {
+            group: group.share()?,
+            options: options.clone(),
+            arrays: RefCell::default(),
+            reserved_offsets: RefCell::default(),
+        })
+    }
+
+    /// Where in the file the elements of each reserved array go, in the order that they came in.
+    pub(crate) fn reserved_offsets(&self) -> Vec<u64> {
+        self.reserved_offsets.borrow().clone()
+    }
+
+    fn add(&self, array: EarlyArray) -> EarlyArrayId {
+        let mut arrays = self.arrays.borrow_mut();
+        arrays.push(array);
+        EarlyArrayId(arrays.len() - 1)
+    }
+
+    /// Gives a complete array a name in `group`, and returns its dataset.
+    pub(super) fn link(&self, id: EarlyArrayId, group: &Builder, name: &str) -> Result<Builder> {
+        let dataset = match self.take(id) {
+            EarlyArray::Complete(writer) => writer.finish(),
+            EarlyArray::Reserved(dataset) => dataset,
+            _ => bail!(Invalid, "an array was left incomplete, or is stored twice"),
+        };
+        group.add_link(name, &dataset)?;
+        Ok(dataset)
+    }
+
+    fn take(&self, id: EarlyArrayId) -> EarlyArray {
+        std::mem::replace(&mut self.arrays.borrow_mut()[id.0], EarlyArray::Taken)
+    }
+
+    fn fill(
+        &self,
+        id: EarlyArrayId,
+        write: impl FnOnce(&mut DatasetWriter) -> Result<()>,
+    ) -> Result<()> {
+        match &mut self.arrays.borrow_mut()[id.0] {
+            EarlyArray::Filling(writer) => write(writer),
+            _ => bail!(Invalid, "an array got more elements after its end"),
+        }
+    }
+}
+
+impl ArraySink for EarlyArrays {
+    fn begin(&self, ty: &ArrayType, hint: Hint) -> Result<EarlyArrayId> {
+        let datatype = LibraryType::number(ty.element)?;
+        let options = dataset_options(hint, &self.options);
+        let writer = self
+            .group
+            .create_dataset(None, &datatype, &ty.shape, options)?;
+        Ok(self.add(EarlyArray::Filling(Box::new(writer))))
+    }
+
+    fn reserve(&self, ty: &ArrayType) -> Result<EarlyArrayId> {
+        let datatype = LibraryType::number(ty.element)?;
+        let (dataset, offset) = self.group.create_reserved(&datatype, &ty.shape)?;
+        self.reserved_offsets.borrow_mut().push(offset);
+        Ok(self.add(EarlyArray::Reserved(dataset)))
+    }
+
+    fn write(&self, id: EarlyArrayId, bytes: &[u8]) -> Result<()> {
+        self.fill(id, |writer| writer.write(bytes))
+    }
+
+    fn write_rows(&self, id: EarlyArrayId, rows: &mut dyn Iterator<Item = &[u8]>) -> Result<()> {
+        self.fill(id, |writer| writer.write_pieces(rows))
+    }
+
+    fn finish(&self, id: EarlyArrayId) {
+        let array = match self.take(id) {
+            EarlyArray::Filling(writer) => EarlyArray::Complete(writer),
+            other => other,
+        };
+        self.arrays.borrow_mut()[id.0] = array;
+    }
+
+    fn take_back(&self, id: EarlyArrayId) -> Result<Vec<u8>> {
+        match self.take(id) {
+            EarlyArray::Filling(writer) | EarlyArray::Complete(writer) => writer.take_back(),
+            EarlyArray::Reserved(_) => bail!(
+                Unsupported,
+                "an array that is written in pieces must be a dataset of its own, \
+                 and a layout asks for an attribute or for columns"
+            ),
+            EarlyArray::Taken => bail!(Invalid, "an array is stored twice"),
+        }
+    }
+}
+
+/// How a dataset is stored. A field's hint wins over the options of the save.
+pub(super) fn dataset_options(hint: Hint, options: &Options) -> DatasetOptions<'static> {
+    DatasetOptions {
+        compression: hint.compression.or(options.compression).unwrap_or_default(),
+        chunk: hint.chunk,
+        ..DatasetOptions::default()
+    }
+}

@@ -1,0 +1,150 @@
+//! One revision of an object, as a source of bytes.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::Range;
+
+use futures_util::{TryStreamExt, stream};
+use object_store::{GetOptions, GetResult, ObjectMeta};
+
+use super::failure::{of_temporary_file, request_failed, status_of};
+use super::object::RemoteObject;
+use super::read_ahead::ReadAhead;
+use super::runtime;
+use crate::base::error::{Error, Result, bail, error};
+use crate::base::source::{Medium, Source, ends_early};
+
+/// What the first request asks for. Its answer also tells the object's size and revision.
+const FIRST_BYTES: u64 = 64 << 10;
+/// A large read is split into requests of this size, of which several run at once.
+const REQUEST_BYTES: usize = 8 << 20;
+const MAX_REQUESTS_AT_ONCE: usize = 8;
+
+const RANGE_NOT_SATISFIABLE: u16 = 416;
+
+pub(super) struct RemoteFile {
+    object: RemoteObject,
+    /// What the first answer said of the object. Each later one must say the same.
+    revision: ObjectMeta,
+    read_ahead: ReadAhead,
+}
+
+impl RemoteFile {
+    pub(super) fn open(url: &str) -> Result<Self> {
+        let object = RemoteObject::for_reading(url)?;
+        // A signed URL is good for GET alone, so there is no HEAD.
+        let (revision, start) = runtime::wait_for(async {
+            let answer = match request(&object, 0..FIRST_BYTES).await {
+                Ok(answer) => answer,
+                Err(cause) if status_of(&cause) == Some(RANGE_NOT_SATISFIABLE) => {
+                    bail!(Hdf5, "the object is empty")
+                }
+                Err(cause) => return Err(request_failed(cause)),
+            };
+            let revision = answer.meta.clone();
+            let mut start = vec![0; FIRST_BYTES.min(revision.size) as usize];
+            receive(answer, &mut start).await?;
+            Ok((revision, start))
+        })?;
+        Ok(Self {
+            object,
+            read_ahead: ReadAhead::new(revision.size, start),
+            revision,
+        })
+    }
+
+    /// Downloads all of it to the temporary file that `create` makes, in bounded memory.
+    pub(super) fn download(&self, create: impl FnOnce() -> io::Result<File>) -> Result<File> {
+        let not_written = |cause: io::Error| of_temporary_file(cause.into());
+        let mut copy = create().map_err(not_written)?;
+        let block_bytes = REQUEST_BYTES * MAX_REQUESTS_AT_ONCE;
+        let size = self.revision.size;
+        let mut block = Vec::new();
+        for offset in (0..size).step_by(block_bytes) {
+            block.resize((size - offset).min(block_bytes as u64) as usize, 0);
+            self.read_at(offset, &mut block)?;
+            copy.write_all(&block).map_err(not_written)?;
+        }
+        Ok(copy)
+    }
+
+    fn fetch(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        // object_store gives the start of 1970 for a time that the server has not told.
+        if self.revision.e_tag.is_none() && self.revision.last_modified.timestamp() == 0 {
+            bail!(
+                Unsupported,
+                "the server sends neither `ETag` nor `Last-Modified`, \
+                 so ranges of different revisions could be mixed; download the file"
+            );
+        }
+        let mut requests = Vec::new();
+        for (index, part) in buffer.chunks_mut(REQUEST_BYTES).enumerate() {
+            let start = offset + (index * REQUEST_BYTES) as u64;
+            requests.push(Ok(self.fetch_in_one_request(start, part)));
+        }
+        let requests = stream::iter(requests).try_buffer_unordered(MAX_REQUESTS_AT_ONCE);
+        runtime::wait_for(requests.try_collect())
+    }
+
+    async fn fetch_in_one_request(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        let range = offset..offset + buffer.len() as u64;
+        match request(&self.object, range).await {
+            Ok(answer) if self.is_revision_of(&answer) => receive(answer, buffer).await,
+            Ok(_) => Err(replaced()),
+            Err(cause) if status_of(&cause) == Some(RANGE_NOT_SATISFIABLE) => Err(replaced()),
+            Err(cause) => Err(request_failed(cause)),
+        }
+    }
+
+    /// This does not rely on `If-Match`, which many web servers ignore.
+    fn is_revision_of(&self, answer: &GetResult) -> bool {
+        let first = &self.revision;
+        let now = &answer.meta;
+        // Mirrors of one file may differ in its time, so that counts only where there is no tag.
+        let has_same_time = first.e_tag.is_some() || now.last_modified == first.last_modified;
+        now.e_tag == first.e_tag && now.size == first.size && has_same_time
+    }
+}
+
+impl Source for RemoteFile {
+    fn medium(&self) -> Medium {
+        Medium::Stream
+    }
+
+    fn size(&self) -> Result<u64> {
+        Ok(self.revision.size)
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        if offset.saturating_add(buffer.len() as u64) > self.revision.size {
+            return Err(ends_early(offset));
+        }
+        let fetch = |offset, buffer: &mut [u8]| self.fetch(offset, buffer);
+        self.read_ahead.read(offset, buffer, fetch)
+    }
+}
+
+async fn request(object: &RemoteObject, range: Range<u64>) -> object_store::Result<GetResult> {
+    let options = GetOptions::new().with_range(Some(range));
+    object.store.get_opts(&object.key, options).await
+}
+
+/// Fills `buffer` with the body of an answer. If that breaks off, object_store asks for the rest, and
+/// makes sure that it is from the same revision.
+async fn receive(answer: GetResult, mut buffer: &mut [u8]) -> Result<()> {
+    let mut body = answer.into_stream();
+    while let Some(piece) = body.try_next().await.map_err(request_failed)? {
+        let Some(target) = buffer.split_off_mut(..piece.len()) else {
+            bail!(Io, "the server has sent more bytes than were asked for");
+        };
+        target.copy_from_slice(&piece);
+    }
+    if !buffer.is_empty() {
+        bail!(Io, "the server has sent fewer bytes than were asked for");
+    }
+    Ok(())
+}
+
+fn replaced() -> Error {
+    error!(Io, "the object was replaced while it was being read")
+}

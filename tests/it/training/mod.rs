@@ -1,0 +1,13 @@
+//! A training run that loses nothing: edits under kills and power cuts, live logs, checkpoints.
+
+mod checkpoints;
+#[cfg(target_os = "linux")]
+mod full_disk;
+mod history;
+mod kills;
+mod load_into;
+mod logs;
+pub mod readers;
+#[cfg(target_os = "linux")]
+mod stops;
+mod writers;

@@ -1,0 +1,115 @@
+//! The program takes URLs.
+
+use std::process::Command;
+
+use serde_hdf5::{Options, to_url};
+
+use crate::proxy;
+use crate::python::{self, Scratch};
+use crate::store::{TestObject, counting};
+
+/// Runs the program, checks its exit status, and returns all that it prints.
+#[track_caller]
+fn run(arguments: &[&str], status: i32) -> String {
+    let mut program = Command::new(env!("CARGO_BIN_EXE_serde-hdf5"));
+    let output = program.args(arguments).output().unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert_eq!(output.status.code(), Some(status), "{printed}");
+    printed
+}
+
+#[test]
+fn tree_dump_and_diff_read_only_what_they_show() {
+    let object = TestObject::new("shown.h5");
+    object.write_with_h5py("f['large'] = np.zeros(1 << 20); f['small'] = [1, 2]");
+    let tree = run(&["tree", &object.url], 0);
+    assert!(tree.starts_with("s3://models/shown.h5\n"), "{tree}");
+    assert!(tree.contains("f64[1048576]"), "{tree}");
+    assert_eq!(run(&["dump", &object.url, "small"], 0), "[1, 2]\n");
+    assert!(object.take_traffic().bytes_down < 1 << 20);
+
+    let file = Scratch::written("f['large'] = np.zeros(1 << 20); f['small'] = [1, 3]");
+    let differences = run(&["diff", &object.url, file.path.to_str().unwrap()], 1);
+    assert!(differences.contains("/small"), "{differences}");
+    assert!(run(&["dump", &object.url, "small", "--follow"], 2).contains("on this machine"));
+}
+
+#[test]
+fn the_signature_of_a_url_is_never_printed() {
+    let object = TestObject::new("unprinted.h5");
+    object.write_with_h5py("f['x'] = [1, 2]");
+    let url = object.signed_url();
+    let file = Scratch::new();
+    let output = file.path.with_extension("rec");
+    for (arguments, status) in [
+        (&["tree", &url][..], 0),
+        (&["verify", &url], 0),
+        (&["dump", &url, "y"], 2),
+        (&["convert", &url, output.to_str().unwrap()], 2),
+    ] {
+        let printed = run(arguments, status);
+        assert!(printed.contains("/models/unprinted.h5"), "{printed}");
+        assert!(!printed.contains("Signature"), "{printed}");
+    }
+}
+
+#[test]
+fn verify_checks_the_seal_and_does_not_call_a_missing_object_damaged() {
+    let object = TestObject::new("verified.h5");
+    assert!(run(&["verify", &object.url], 2).contains("NoSuchKey"));
+    Options::new()
+        .seal(true)
+        .to_url(&object.url, &counting(1))
+        .unwrap();
+    assert!(run(&["verify", &object.url], 0).contains("seal intact"));
+}
+
+#[test]
+fn convert_downloads_and_uploads() {
+    let source = TestObject::new("source.h5");
+    to_url(
+        &source.url,
+        &std::collections::BTreeMap::from([("x", [1u8, 2])]),
+    )
+    .unwrap();
+    let target = TestObject::new("target?.safetensors");
+    run(&["convert", &source.url, &target.url], 0);
+    assert!(run(&["convert", &source.url, &target.url], 2).contains("--force"));
+    run(&["convert", &source.url, &target.url, "--force"], 0);
+
+    let file = Scratch::new();
+    run(&["convert", &target.url, file.path.to_str().unwrap()], 0);
+    assert_eq!(
+        python::run(&file.path, "print(h5py.File(path)['x'][:])"),
+        "[1 2]\n"
+    );
+}
+
+#[test]
+fn a_slip_in_the_environment_is_an_error_that_names_it() {
+    let object = TestObject::new("environment.h5");
+    to_url(&object.url, &[1, 2]).unwrap();
+    let endpoint = proxy::endpoint();
+    for (variable, value, cause) in [
+        (
+            "AWS_ENDPOINT",
+            endpoint.replace("http://", ""),
+            "must be a URL",
+        ),
+        ("AWS_ENDPOINT", format!("{endpoint} "), "AWS_ENDPOINT holds"),
+        ("AWS_ACCESS_KEY_ID", "hunter2\n".into(), "_KEY_ID holds"),
+        ("AWS_SESSION_TOKEN", "hunter2\n".into(), "_TOKEN holds"),
+        ("AWS_DEFAULT_REGION", "us-east-1\r".into(), "_REGION holds"),
+        ("AWS_ALLOW_HTTP", "false".into(), "`AWS_ALLOW_HTTP=true`"),
+    ] {
+        let mut program = Command::new(env!("CARGO_BIN_EXE_serde-hdf5"));
+        program.args(["tree", &object.url]).env(variable, value);
+        let output = program.output().unwrap();
+        let printed = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(2), "{printed}");
+        assert!(
+            printed.contains(cause) && !printed.contains("hunter2"),
+            "{printed}"
+        );
+    }
+}

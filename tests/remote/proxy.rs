@@ -1,0 +1,154 @@
+//! An HTTP proxy in front of the S3 server. Each test sets the faults for its own object.
+
+use std::collections::{HashMap, HashSet};
+use std::env;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, LazyLock, Mutex};
+use std::thread;
+use std::time::Duration;
+
+/// What the proxy does with one request.
+pub enum Action {
+    Pass,
+    Delay(Duration),
+    /// It closes the connection after so many bytes of the answer.
+    CutAnswer(u64),
+    /// It closes the connection without passing the request on.
+    Drop,
+    /// It answers with this status. The body quotes the whole request, as S3's can.
+    Fail(u16),
+}
+
+pub struct Request {
+    /// How many requests for the same object came before.
+    pub number: usize,
+    /// The request line and the headers.
+    pub head: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Traffic {
+    pub requests: usize,
+    pub bytes_down: u64,
+    pub most_at_once: usize,
+    /// The request line of each. A request that is tried again adds none.
+    pub different_requests: HashSet<String>,
+    under_way: usize,
+}
+
+type Rule = Arc<dyn Fn(&Request) -> Action + Send + Sync>;
+
+#[derive(Default)]
+pub struct Watch {
+    pub rule: Option<Rule>,
+    pub traffic: Traffic,
+}
+
+/// What is known of each object, by the path of its URL. The first use starts the proxy.
+static WATCHES: LazyLock<Mutex<HashMap<String, Watch>>> = LazyLock::new(|| {
+    let address = endpoint().replace("http://", "");
+    let listener = TcpListener::bind(address).unwrap();
+    thread::spawn(move || {
+        for client in listener.incoming() {
+            // A client that goes away is no fault of the proxy.
+            thread::spawn(move || serve(client?));
+        }
+    });
+    Mutex::default()
+});
+
+fn setting(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run `scripts/remote`"))
+}
+
+/// The URL of the proxy.
+pub fn endpoint() -> String {
+    setting("AWS_ENDPOINT")
+}
+
+/// The host and the port of the server itself.
+pub fn server() -> String {
+    setting("SERDE_HDF5_S3_SERVER")
+}
+
+pub fn watch<T>(path: &str, look: impl FnOnce(&mut Watch) -> T) -> T {
+    look(WATCHES.lock().unwrap().entry(path.to_owned()).or_default())
+}
+
+/// Serves one request. Both connections are closed after it, so an answer ends with its stream.
+fn serve(client: TcpStream) -> io::Result<()> {
+    let mut client = BufReader::new(client);
+    let head = read_head(&mut client)?;
+    let mut body = vec![0; content_length(&head)];
+    client.read_exact(&mut body)?;
+
+    let path = head.split([' ', '?']).nth(1).unwrap_or_default().to_owned();
+    let (rule, number) = watch(&path, |Watch { rule, traffic }| {
+        traffic.requests += 1;
+        let line = head.lines().next().unwrap_or_default();
+        traffic.different_requests.insert(line.to_owned());
+        traffic.under_way += 1;
+        traffic.most_at_once = traffic.most_at_once.max(traffic.under_way);
+        (rule.clone(), traffic.requests - 1)
+    });
+    let request = Request { number, head };
+    let action = rule.map_or(Action::Pass, |rule| rule(&request));
+    let answer = answer_to(&request.head, &body, action);
+    watch(&path, |watch| {
+        watch.traffic.under_way = watch.traffic.under_way.saturating_sub(1);
+        watch.traffic.bytes_down += answer.as_ref().map_or(0, Vec::len) as u64;
+    });
+    client.get_mut().write_all(&answer?)
+}
+
+fn read_head(client: &mut impl BufRead) -> io::Result<String> {
+    let mut head = String::new();
+    for line in client.lines() {
+        let line = line?;
+        if line.is_empty() {
+            break;
+        }
+        head += &format!("{line}\r\n");
+    }
+    Ok(head)
+}
+
+fn content_length(head: &str) -> usize {
+    let head = head.to_lowercase();
+    let mut lines = head.lines();
+    match lines.find_map(|line| line.strip_prefix("content-length: ")) {
+        Some(len) => len.parse().unwrap(),
+        None => 0,
+    }
+}
+
+fn answer_to(head: &str, body: &[u8], action: Action) -> io::Result<Vec<u8>> {
+    match action {
+        Action::Pass => ask_server(head, body),
+        Action::Delay(pause) => {
+            thread::sleep(pause);
+            ask_server(head, body)
+        }
+        Action::CutAnswer(len) => {
+            let mut answer = ask_server(head, body)?;
+            answer.truncate(len as usize);
+            Ok(answer)
+        }
+        Action::Drop => Ok(Vec::new()),
+        Action::Fail(status) => {
+            let body = format!("<Error><Code>Injected</Code><Request>{head}</Request></Error>");
+            let headers = format!("content-length: {}\r\nconnection: close", body.len());
+            Ok(format!("HTTP/1.1 {status} Failed\r\n{headers}\r\n\r\n{body}").into_bytes())
+        }
+    }
+}
+
+fn ask_server(head: &str, body: &[u8]) -> io::Result<Vec<u8>> {
+    let mut server = TcpStream::connect(server())?;
+    server.write_all(format!("{head}connection: close\r\n\r\n").as_bytes())?;
+    server.write_all(body)?;
+    let mut answer = Vec::new();
+    server.read_to_end(&mut answer)?;
+    Ok(answer)
+}
