@@ -34,6 +34,11 @@ pub fn child_path() -> Option<PathBuf> {
     std::env::var_os(CHILD).map(PathBuf::from)
 }
 
+/// A number that the parent has put into an environment variable of such a process.
+pub fn child_number(variable: &str) -> usize {
+    std::env::var(variable).unwrap().parse().unwrap()
+}
+
 /// Waits for such a process, which must have run its test and printed nothing else.
 #[track_caller]
 pub fn finish(child: Child) {

@@ -8,22 +8,18 @@ use std::time::Duration;
 use serde_hdf5::Archive;
 
 use super::history::{Content, Variant, summaries_by_h5py};
-use crate::safety::{child_command, child_path, was_killed};
+use crate::safety::{child_command, child_number, child_path, was_killed};
 
 const TEST: &str = "training::kills::a_kill_loses_no_change_and_leaves_no_part_of_one";
 /// After so many kills, the file is put aside for h5py and a new one is started.
 const KILLS_PER_FILE: usize = 10;
 
-fn number_in(variable: &str) -> usize {
-    std::env::var(variable).unwrap().parse().unwrap()
-}
-
 /// Goes on with the history for ever, and writes a byte to standard error after each step.
 fn keep_editing(path: &Path) -> ! {
-    let options = Variant::ALL[number_in("VARIANT")].options();
+    let options = Variant::ALL[child_number("VARIANT")].options();
     let mut archive = options.edit(path).unwrap();
     let mut content: Content = archive.get("").unwrap();
-    let mut step = number_in("STEP") as u32;
+    let mut step = child_number("STEP") as u32;
     std::io::stderr().write_all(b">").unwrap();
     loop {
         content.apply(step, &mut archive).unwrap();

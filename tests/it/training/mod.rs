@@ -9,5 +9,9 @@ mod load_into;
 mod logs;
 pub mod readers;
 #[cfg(target_os = "linux")]
+mod recoveries;
+#[cfg(target_os = "linux")]
 mod stops;
+#[cfg(target_os = "linux")]
+mod trace;
 mod writers;

@@ -4,40 +4,19 @@
 //! would leave it is then put together from that record.
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
-use std::process::Command;
 
 use serde_hdf5::Archive;
 
 use super::history::{CYCLE, Content, Variant, summaries_by_h5py};
-use crate::python::Scratch;
-use crate::safety::{child_command, child_path, finish};
+use super::trace::{Event, Tracer, apply, events, mark};
+use crate::safety::{child_command, child_path};
 
 const STEPS: u32 = CYCLE + 4;
 const SYNCED_STEP: u32 = 6;
 /// While it is open, the journal is kept and moved with all that this reader needs.
 const READER_STEPS: std::ops::Range<u32> = 4..CYCLE + 1;
 const SECTOR_BYTES: usize = 512;
-const PAGE_BYTES: usize = 4096;
-
-#[derive(Clone, Copy)]
-enum Event<'a> {
-    Write(usize, &'a [u8]),
-    SetLen(usize),
-    Sync,
-    /// A call has returned `Ok`.
-    Acknowledged,
-    /// `Archive::sync` or `Archive::close` has.
-    Durable,
-}
-
-fn mark(kind: u8) {
-    let trace = std::env::var_os("TRACE").unwrap();
-    let mut trace = fs::File::options().append(true).open(trace).unwrap();
-    let entry = [u64::from(kind), 0, 0].map(u64::to_le_bytes);
-    trace.write_all(entry.as_flattened()).unwrap();
-}
 
 fn run_history(path: &Path, variant: Variant) {
     let mut archive = variant.options().edit(path).unwrap();
@@ -57,64 +36,6 @@ fn run_history(path: &Path, variant: Variant) {
     }
     archive.close().unwrap();
     mark(b'D');
-}
-
-fn record_history(test: &str, file: &Scratch) -> Vec<u8> {
-    let library = file.beside("trace.so");
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/training/trace.c");
-    let mut compiler = Command::new("cc");
-    compiler.args(["-shared", "-fPIC", "-o"]);
-    assert!(
-        compiler
-            .args([&library, &source])
-            .status()
-            .unwrap()
-            .success()
-    );
-
-    let trace = file.beside("trace");
-    fs::write(&trace, "").unwrap();
-    let mut child = child_command(test, &file.path);
-    child.env("LD_PRELOAD", library).env("TRACE", &trace);
-    finish(child.spawn().unwrap());
-    fs::read(trace).unwrap()
-}
-
-fn events(mut trace: &[u8]) -> Vec<Event<'_>> {
-    let mut events = Vec::new();
-    while let Some((head, rest)) = trace.split_first_chunk::<24>() {
-        let [kind, offset, len]: [u64; 3] = bytemuck::pod_read_unaligned(head);
-        let (bytes, rest) = rest.split_at(len as usize);
-        trace = rest;
-        match kind as u8 {
-            // A kill can stop a write where a page ends.
-            b'W' => {
-                let first_len = PAGE_BYTES - offset as usize % PAGE_BYTES;
-                let (first, rest) = bytes.split_at(first_len.min(bytes.len()));
-                events.push(Event::Write(offset as usize, first));
-                if !rest.is_empty() {
-                    events.push(Event::Write(offset as usize + first.len(), rest));
-                }
-            }
-            b'T' => events.push(Event::SetLen(offset as usize)),
-            b'S' => events.push(Event::Sync),
-            b'A' => events.push(Event::Acknowledged),
-            _ => events.push(Event::Durable),
-        }
-    }
-    events
-}
-
-fn apply(event: Event<'_>, file: &mut Vec<u8>) {
-    match event {
-        Event::Write(offset, bytes) => {
-            let end = offset + bytes.len();
-            file.resize(file.len().max(end), 0);
-            file[offset..end].copy_from_slice(bytes);
-        }
-        Event::SetLen(len) => file.resize(len, 0),
-        _ => {}
-    }
 }
 
 /// The file if each sector and each change of length since the last sync has reached the disk, or not.
@@ -171,7 +92,8 @@ fn stop_everywhere(test: &str, variant: Variant) {
     }
     let file = variant.empty_file();
     let mut written = fs::read(&file).unwrap();
-    let trace = record_history(&format!("training::stops::{test}"), &file);
+    let child = child_command(&format!("training::stops::{test}"), &file.path);
+    let trace = Tracer::beside(&file).record(child);
     let events = events(&trace);
     let contents = Content::all_up_to(STEPS + 1);
 
@@ -225,42 +147,4 @@ stop_tests! {
     every_stop_leaves_an_old_h5py_file_whole: OldH5py,
     every_stop_leaves_a_new_h5py_file_whole: NewH5py,
     every_stop_leaves_a_file_with_lasting_free_space_whole: PersistentH5py,
-}
-
-/// A kill can leave slots of two generations out of order, where the later one has begun to use
-/// those of the earlier one again.
-#[test]
-fn a_reader_of_a_stopped_file_outlasts_the_next_writers() {
-    const TEST: &str = "training::stops::a_reader_of_a_stopped_file_outlasts_the_next_writers";
-    if let Some(path) = child_path() {
-        let mut archive = Archive::edit(path).unwrap();
-        for (step, content) in (0..STEPS).zip(Content::all_up_to(STEPS)) {
-            content.apply(step, &mut archive).unwrap();
-        }
-        return;
-    }
-    let file = Variant::OldH5py.empty_file();
-    let mut written = fs::read(&file).unwrap();
-    let trace = record_history(TEST, &file);
-    let contents = Content::all_up_to(STEPS + CYCLE);
-    let options = serde_hdf5::Options::new().sync(false);
-
-    for (index, event) in events(&trace).into_iter().enumerate() {
-        apply(event, &mut written);
-        fs::write(&file, &written).unwrap();
-        let before: Content = serde_hdf5::from_file(&file).unwrap();
-        let reader = Archive::open(&file).unwrap();
-
-        let first_step = contents.iter().position(|it| *it == before).unwrap();
-        let mut writer = options.edit(&file).unwrap();
-        for (step, content) in (0..).zip(&contents).skip(first_step).take(CYCLE as usize) {
-            content.apply(step, &mut writer).unwrap();
-        }
-        writer.close().unwrap();
-        options.edit(&file).unwrap().close().unwrap();
-
-        let after = reader.get::<Content>("");
-        let after = after.unwrap_or_else(|error| panic!("a kill at event {index}: {error}"));
-        assert!(after == before, "a kill at event {index}");
-    }
 }
