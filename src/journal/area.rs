@@ -92,6 +92,14 @@ impl Area {
         Ok(labels)
     }
 
+    /// Makes a slot count for no generation.
+    #[cfg(saving)]
+    pub(super) fn erase(self, file: &File, slot: u64) -> Result<()> {
+        let label = [u64::MAX; LABEL_WORDS];
+        file.write_all_at(bytemuck::bytes_of(&label), self.label_offset(slot))?;
+        Ok(())
+    }
+
     /// The labels of some slots. They are not to be trusted until [`Area::read_page`] agrees.
     pub(super) fn read_labels(self, file: &dyn Source, slots: Range<u64>) -> Result<Vec<Label>> {
         let count = size::checked(slots.end.saturating_sub(slots.start))?;

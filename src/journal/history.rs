@@ -96,11 +96,14 @@ impl History {
         self.footer_page = Some(footer_page);
         self.restore(whole)?;
 
-        // After a power cut, slots can hold generations that the footer does not know. So the journal
-        // is not used further as it is.
-        self.labels = footer.area.read_labels(&*self.file, 0..footer.used_slots)?;
-        self.labels
-            .retain(|label| label.generation <= footer.committed.number);
+        for label in footer.area.read_labels(&*self.file, 0..footer.used_slots)? {
+            if label.generation <= footer.committed.number {
+                self.labels.push(label);
+            } else {
+                // A power cut has lost this generation, and its number is about to be used again.
+                footer.area.erase(&self.file, label.slot)?;
+            }
+        }
         // A writer that was stopped as it used freed slots again has left older ones behind them.
         self.labels.sort_by_key(|label| label.generation);
         self.footer.committed = Generation {
@@ -109,6 +112,7 @@ impl History {
         };
         self.footer.kept_slots = footer.used_slots;
         self.sync_unless_told_not_to()?;
+        // The slots may be torn or out of order, so the journal is not used further as it is.
         if !self.try_remove()? {
             self.rebuild(whole.pages, 0)?;
         }

@@ -1,4 +1,4 @@
-//! Readers that stay open while writers are killed and others take their file over.
+//! Writers that take a stopped file over, while readers stay open or until they are killed too.
 //!
 //! Each writer runs to its end while its writes are recorded. The file is then set back to what a
 //! kill at one of those writes would have left, so a seed always gives the same kills.
@@ -8,8 +8,9 @@ use std::ops::Range;
 
 use serde_hdf5::{Archive, Options};
 
-use super::history::{CYCLE, Content, Variant};
-use super::trace::{Event, Tracer, apply, events, mark};
+use super::history::{CYCLE, Content, Record, Variant, record};
+use super::trace::{Event, PAGE_BYTES, Tracer, apply, events, mark};
+use crate::python::Scratch;
 use crate::safety::{child_command, child_number, child_path};
 
 fn take_steps(mut writer: Archive, steps: Range<u32>) {
@@ -140,5 +141,50 @@ fn readers_outlast_a_series_of_killed_writers() {
     }
     for variant_number in 0..Variant::ALL.len() {
         kill_a_series_of_writers(TEST, variant_number, variant_number as u64);
+    }
+}
+
+/// What a power cut leaves if the slots of a later edit have reached the disk, but not the edits
+/// before it. It comes with the log that the file then holds.
+fn file_with_slots_of_a_lost_edit() -> (Vec<u8>, Vec<Record>) {
+    let file = Variant::Plain.empty_file();
+    let mut writer = Archive::edit(&file).unwrap();
+    let log: Vec<_> = (0..10).map(record).collect();
+    for row in &log {
+        writer.append("log", row).unwrap();
+    }
+    let mut cut = fs::read(&file).unwrap();
+    for step in 10..12 {
+        writer.append("log", &record(step)).unwrap();
+    }
+    let later = fs::read(&file).unwrap();
+    assert_eq!(later.len(), cut.len(), "the journal has moved");
+
+    let footer = cut.len() / PAGE_BYTES * PAGE_BYTES;
+    let [_serial, first_page]: [u64; 2] = bytemuck::pod_read_unaligned(&cut[footer + 16..][..16]);
+    let slots = first_page as usize * PAGE_BYTES..footer;
+    cut[slots.clone()].copy_from_slice(&later[slots]);
+    (cut, log)
+}
+
+#[test]
+fn a_stopped_recovery_does_not_bring_back_a_part_of_a_lost_edit() {
+    const TEST: &str =
+        "training::recoveries::a_stopped_recovery_does_not_bring_back_a_part_of_a_lost_edit";
+    if let Some(path) = child_path() {
+        return Archive::edit(path).unwrap().close().unwrap();
+    }
+    let (mut written, log) = file_with_slots_of_a_lost_edit();
+    let file = Scratch::new();
+    fs::write(&file, &written).unwrap();
+    let trace = Tracer::beside(&file).record(child_command(TEST, &file.path));
+    assert!(!trace.is_empty());
+
+    for (index, event) in events(&trace).into_iter().enumerate() {
+        apply(event, &mut written);
+        fs::write(&file, &written).unwrap();
+        assert_eq!(file.load::<Content>().log, log, "a kill at event {index}");
+        Archive::edit(&file).unwrap().close().unwrap();
+        assert_eq!(file.load::<Content>().log, log, "a kill at event {index}");
     }
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 use crate::python::Scratch;
 use crate::safety::finish;
 
-const PAGE_BYTES: usize = 4096;
+pub const PAGE_BYTES: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub enum Event<'a> {
