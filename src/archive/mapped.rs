@@ -19,7 +19,8 @@ impl Entry<'_> {
     /// # Errors
     /// [`Mismatch`](crate::ErrorKind::Mismatch) unless the array's elements are exactly `T`.
     /// [`Unsupported`](crate::ErrorKind::Unsupported) unless it is contiguous, little-endian and
-    /// aligned, in a file that is open for reading.
+    /// aligned, in a file that is open for reading, and no edit has overwritten it since that file
+    /// was opened.
     ///
     /// # Safety
     /// While the map lives, nothing may write to the file or shorten it: no edit in place, by this

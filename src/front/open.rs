@@ -38,7 +38,7 @@ impl Options {
         } else {
             Writer::Present
         };
-        let source = journal::pin_last_commit(descriptor)?;
+        let source = journal::pin_last_commit(descriptor, writer)?;
         let mut options = self.clone();
         if let Some(earlier) = earlier
             && seal::are_alike(earlier.source()?, &*source).unwrap_or(false)

@@ -27,6 +27,7 @@
 //! | `page`, `area`, `footer` | what is stored |
 //! | `overlay` | an earlier generation, and which one is whole after a crash |
 //! | `reader` | one generation as a source of bytes, while a writer goes on |
+//! | `watched` | noticing a change where no flag can be raised |
 //! | `history` | saving pages, keeping those that are needed, and moving the journal |
 //! | `transaction` | holding writes back until their pages are saved |
 
@@ -41,6 +42,7 @@ mod page;
 mod reader;
 #[cfg(saving)]
 mod transaction;
+mod watched;
 
 pub(crate) use reader::{last_commit_of, pin_last_commit};
 #[cfg(saving)]

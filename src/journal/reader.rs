@@ -5,39 +5,41 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::area::{Area, Label};
 use super::footer::{Footer, Generation, damaged};
 use super::overlay::{Overlay, last_whole_generation};
-use super::page::{PAGE_BYTES, pages_for, pieces};
-use crate::base::error::{Error, Result, error};
+use super::page::{PAGE_BYTES, pages_for, pieces, start_of};
+use super::watched::{changed_meanwhile, watch};
+use crate::base::error::{Result, bail};
 use crate::base::flag::{self, Flag};
 use crate::base::source::{Medium, SharedSource, Source, ends_early};
+use crate::parse::Writer;
 
 /// The last commit of a file on disk. It stays the same for as long as the source lives.
-pub(crate) fn pin_last_commit(file: Arc<File>) -> Result<SharedSource> {
+///
+/// Where no flag can be raised, it is read as [`last_commit_of`] reads it.
+pub(crate) fn pin_last_commit(file: Arc<File>, writer: Writer) -> Result<SharedSource> {
     let source: SharedSource = file.clone();
     loop {
         let footer = Footer::find(&source)?;
-        let is_sound = match footer.map(|_| flag::is_raised(&file, flag::JOURNAL_IS_SOUND)) {
-            None => false,
-            Some(Ok(is_raised)) => is_raised,
-            Some(Err(cause)) if cause.kind() == io::ErrorKind::WouldBlock => false,
-            // The file system has no locks.
-            Some(Err(_)) => {
-                let generation = last_commit(&*source, footer.as_ref())?;
-                return Ok(PinnedFile::shared(source, footer, generation, None));
-            }
-        };
+        let is_sound =
+            footer.is_some() && flag::is_raised(&file, flag::JOURNAL_IS_SOUND).unwrap_or(false);
         let found = match &footer {
             Some(footer) if is_sound => Ok(footer.committed),
-            _ => last_commit(&*source, footer.as_ref()),
+            Some(footer) => last_whole_generation(&*source, footer),
+            None => source.size().map(Generation::first),
         };
         let mut pin = None;
         if let Ok(generation) = &found {
             let flag = Generation::flag(generation.number);
-            pin = flag::patiently(|| Flag::raise(&file, flag)).ok();
+            match flag::patiently(|| Flag::raise(&file, flag)) {
+                Ok(raised) => pin = Some(raised),
+                Err(cause) if is_forbidden_for_now(&cause, &file, flag) => continue,
+                Err(_) => return unpinned_last_commit(source, writer),
+            }
         }
 
         // A writer looks for readers after each commit, so the flag must be up before the next one.
@@ -53,20 +55,25 @@ pub(crate) fn pin_last_commit(file: Arc<File>) -> Result<SharedSource> {
     }
 }
 
+/// Whether a flag could not be raised only because a writer was cutting its journal off.
+///
+/// Another tool's lock may stay for long. It covers all bytes, so no flag can be looked for under it.
+fn is_forbidden_for_now(cause: &io::Error, file: &File, flag: u64) -> bool {
+    cause.kind() == io::ErrorKind::WouldBlock && flag::is_raised(file, flag).is_ok()
+}
+
 /// The last commit in any source of bytes. If a writer goes on, reads from it fail.
 pub(crate) fn last_commit_of(source: SharedSource) -> Result<SharedSource> {
+    unpinned_last_commit(source, Writer::Unknown)
+}
+
+fn unpinned_last_commit(source: SharedSource, writer: Writer) -> Result<SharedSource> {
+    let source = watch(source, writer)?;
     let Some(footer) = Footer::find(&source)? else {
         return Ok(source);
     };
     let generation = last_whole_generation(&*source, &footer)?;
     Ok(PinnedFile::shared(source, Some(footer), generation, None))
-}
-
-fn last_commit(file: &dyn Source, footer: Option<&Footer>) -> Result<Generation> {
-    match footer {
-        Some(footer) => last_whole_generation(file, footer),
-        None => Ok(Generation::first(file.size()?)),
-    }
 }
 
 struct PinnedFile {
@@ -90,6 +97,14 @@ impl Known {
         Self {
             footer: None,
             overlay: Overlay::empty(generation),
+        }
+    }
+
+    fn substitutes(&self, part: &Range<u64>) -> Substitutes {
+        let pages = part.start / PAGE_BYTES as u64..pages_for(part.end);
+        Substitutes {
+            area: self.overlay.area(),
+            labels: self.overlay.labels_in(pages),
         }
     }
 }
@@ -135,8 +150,7 @@ impl PinnedFile {
     }
 
     /// Brings the overlay up to date with the journal.
-    fn catch_up(&self) -> Result<()> {
-        let mut known = self.known();
+    fn catch_up(&self, known: &mut Known) -> Result<()> {
         while let Some(footer) = self.footer()? {
             // The next edit may fill the slots that are not kept, and leave the footer as it was.
             let are_all_kept = footer.kept_slots == footer.used_slots;
@@ -154,15 +168,6 @@ impl PinnedFile {
         Ok(())
     }
 
-    fn substitutes(&self, offset: u64, len: usize) -> Substitutes {
-        let pages = offset / PAGE_BYTES as u64..pages_for(offset + len as u64);
-        let overlay = &self.known().overlay;
-        Substitutes {
-            area: overlay.area(),
-            labels: overlay.labels_in(pages),
-        }
-    }
-
     fn read_with(&self, substitutes: &Substitutes, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.file.read_at(offset, buffer)?;
         let mut labels = substitutes.labels.iter().peekable();
@@ -178,11 +183,14 @@ impl PinnedFile {
         Ok(())
     }
 
-    /// Looks through the whole journal again. A writer whose disk was full may have filled a slot,
-    /// and then used it for another page.
-    fn start_over(&self) -> Result<()> {
-        *self.known() = Known::nothing(self.generation);
-        self.catch_up()
+    /// Whether the file itself still has these bytes, which lie within one page.
+    fn is_in_place(&self, part: Range<u64>) -> Result<bool> {
+        let len = (part.end - part.start) as usize;
+        let mut pinned = vec![0; len];
+        self.read_at(part.start, &mut pinned)?;
+        let mut in_place = vec![0; len];
+        self.file.read_at(part.start, &mut in_place)?;
+        Ok(pinned == in_place)
     }
 }
 
@@ -205,14 +213,19 @@ impl Source for PinnedFile {
         if end > self.generation.len && end > self.size()? {
             return Err(ends_early(offset));
         }
-        let mut substitutes = self.substitutes(offset, buffer.len());
+        let part = offset..end;
+        let mut substitutes = self.known().substitutes(&part);
         loop {
             let read = self.read_with(&substitutes, offset, buffer);
-            match read {
-                Ok(()) => self.catch_up()?,
-                Err(_) => self.start_over()?,
+
+            // The lock is held throughout, so that no other thread meets an emptied overlay.
+            let mut known = self.known();
+            if read.is_err() {
+                // A writer whose disk was full may have filled a slot, and used it again.
+                *known = Known::nothing(self.generation);
             }
-            let substitutes_now = self.substitutes(offset, buffer.len());
+            self.catch_up(&mut known)?;
+            let substitutes_now = known.substitutes(&part);
             let were_none = substitutes.labels.is_empty() && substitutes_now.labels.is_empty();
             if were_none || substitutes == substitutes_now {
                 return read;
@@ -221,14 +234,23 @@ impl Source for PinnedFile {
         }
     }
 
-    fn descriptor(&self) -> Result<Option<File>> {
-        self.file.descriptor()
-    }
-}
+    fn descriptor(&self, part: Range<u64>) -> Result<Option<File>> {
+        let mut known = self.known();
+        self.catch_up(&mut known)?;
+        let substitutes = known.substitutes(&part);
+        drop(known);
 
-fn changed_meanwhile() -> Error {
-    error!(
-        Io,
-        "the file has been edited while it was read, and no lock could tell its writer of that"
-    )
+        // A page may have been saved for the sake of other bytes in it.
+        for label in substitutes.labels {
+            let start = part.start.max(start_of(label.page));
+            let end = part.end.min(start_of(label.page + 1));
+            if !self.is_in_place(start..end)? {
+                bail!(
+                    Unsupported,
+                    "a later edit has overwritten the array's place, so it can be read but not mapped"
+                );
+            }
+        }
+        self.file.descriptor(part)
+    }
 }

@@ -2,11 +2,20 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::{Medium, Source, ends_early};
 use crate::base::error::{Result, bail};
 use crate::base::system::{FileExt, FileIdentity};
+
+/// The size of a file and the time of its last write.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct WriteStamp {
+    size: u64,
+    modified: SystemTime,
+}
 
 impl Source for File {
     fn medium(&self) -> Medium {
@@ -29,8 +38,16 @@ impl Source for File {
         }
     }
 
-    fn descriptor(&self) -> Result<Option<File>> {
+    fn descriptor(&self, _part: Range<u64>) -> Result<Option<File>> {
         Ok(Some(self.try_clone()?))
+    }
+
+    fn write_stamp(&self) -> Result<Option<WriteStamp>> {
+        let metadata = self.metadata()?;
+        Ok(Some(WriteStamp {
+            size: metadata.len(),
+            modified: metadata.modified()?,
+        }))
     }
 }
 
@@ -76,7 +93,11 @@ impl Source for ClosedFile {
         Source::read_at(&self.open()?, offset, buffer)
     }
 
-    fn descriptor(&self) -> Result<Option<File>> {
+    fn descriptor(&self, _part: Range<u64>) -> Result<Option<File>> {
         self.open().map(Some)
+    }
+
+    fn write_stamp(&self) -> Result<Option<WriteStamp>> {
+        self.open()?.write_stamp()
     }
 }

@@ -5,12 +5,13 @@ mod loan;
 mod prefetched;
 mod stream;
 
-pub(crate) use disk::ClosedFile;
+pub(crate) use disk::{ClosedFile, WriteStamp};
 pub(crate) use loan::{lend_bytes, lend_reader};
 pub(crate) use prefetched::Prefetched;
 pub(crate) use stream::Stream;
 
 use std::fs;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::error::{Error, Result, error};
@@ -27,8 +28,14 @@ pub(crate) trait Source {
     /// Fills `buffer` from `offset` on. A source that ends too early is damaged.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
 
-    /// A descriptor of the file on disk that holds the bytes, if there is one.
-    fn descriptor(&self) -> Result<Option<fs::File>> {
+    /// A descriptor of the file on disk, if there is one. It fails unless that file holds this part
+    /// of the source as it is.
+    fn descriptor(&self, _part: Range<u64>) -> Result<Option<fs::File>> {
+        Ok(None)
+    }
+
+    /// What changes with each write, if it is a file on disk.
+    fn write_stamp(&self) -> Result<Option<WriteStamp>> {
         Ok(None)
     }
 }

@@ -162,8 +162,10 @@ impl Dataset {
             return Ok(None);
         };
         let file = self.object.file();
-        let descriptor = file.source()?.descriptor()?;
-        Ok(descriptor.map(|descriptor| (descriptor, file.offset_of(address))))
+        let start = file.offset_of(address);
+        let end = start.saturating_add(self.data_bytes());
+        let descriptor = file.source()?.descriptor(start..end)?;
+        Ok(descriptor.map(|descriptor| (descriptor, start)))
     }
 
     /// The number of consecutive elements that are best read together, because each chunk among

@@ -14,4 +14,5 @@ mod recoveries;
 mod stops;
 #[cfg(target_os = "linux")]
 mod trace;
+mod unpinned;
 mod writers;

@@ -237,3 +237,23 @@ fn a_reader_notices_an_edit_that_leaves_the_footer_as_it_was() {
     in_place.write_all(&during).unwrap();
     assert_eq!(reader.get::<Vec<Record>>("log").unwrap(), log);
 }
+
+#[test]
+fn a_map_never_shows_what_has_taken_the_place_of_its_array() {
+    let file = Variant::Plain.empty_file();
+    let mut writer = Archive::edit(&file).unwrap();
+    writer.put("old", &vec![1u32; 5000]).unwrap();
+    writer.put("untouched", &vec![2u32; 5000]).unwrap();
+    let reader = Archive::open(&file).unwrap();
+    writer.remove("old").unwrap();
+    writer.put("new", &vec![3u32; 5000]).unwrap();
+    writer.close().unwrap();
+
+    // SAFETY: the writer has gone.
+    let map = |name| unsafe { reader.entry(name).unwrap().map::<u32>() };
+    assert!(*map("untouched").unwrap() == [2; 5000]);
+    let error = map("old").err().expect("other numbers were mapped");
+    assert_eq!(error.kind(), ErrorKind::Unsupported);
+    assert!(error.message().contains("overwritten"), "{error}");
+    assert!(reader.get::<Vec<u32>>("old").unwrap() == [1; 5000]);
+}

@@ -3,7 +3,6 @@
 A flag is a shared lock on one byte far beyond the file's end. It stays up until the file is closed.
 """
 
-import errno
 import struct
 import sys
 import time
@@ -18,7 +17,7 @@ JOURNAL_IS_SOUND = WRITER + 2
 READERS = WRITER + (1 << 60)
 
 # Seconds to wait before each new try at a flag that a writer forbids for a moment.
-PAUSES = (0.001, 0.004, 0.016, 0.064, 0.256)
+PAUSE = 0.002
 
 if sys.platform == "linux":
     import fcntl
@@ -28,16 +27,23 @@ if sys.platform == "linux":
 
     def raise_flag(file: FileIO, flag: int) -> bool:
         """Raises a flag, and tells whether that was possible."""
-        for pause in PAUSES:
-            try:
-                fcntl.fcntl(file, fcntl.F_OFD_SETLK, LOCK.pack(fcntl.F_RDLCK, 0, flag, 1, 0))
-            except OSError as error:
-                if error.errno not in (errno.EAGAIN, errno.EACCES):
+        try:
+            while not _try_to_raise(file, flag):
+                # A lock on all bytes is another tool's, and may stay for long.
+                if _start_of_lock_on(file, flag) == 0:
                     return False
-                time.sleep(pause)
-            else:
-                return True
-        return False
+                time.sleep(PAUSE)
+        except OSError:
+            # The file system has no locks.
+            return False
+        return True
+
+    def _try_to_raise(file: FileIO, flag: int) -> bool:
+        try:
+            fcntl.fcntl(file, fcntl.F_OFD_SETLK, LOCK.pack(fcntl.F_RDLCK, 0, flag, 1, 0))
+        except BlockingIOError:
+            return False
+        return True
 
     def lower_flag(file: FileIO, flag: int) -> None:
         fcntl.fcntl(file, fcntl.F_OFD_SETLK, LOCK.pack(fcntl.F_UNLCK, 0, flag, 1, 0))
@@ -45,11 +51,16 @@ if sys.platform == "linux":
     def is_raised(file: FileIO, flag: int) -> bool:
         """Tells whether another opening of the file has raised a flag."""
         try:
-            obstacle = fcntl.fcntl(file, fcntl.F_OFD_GETLK, LOCK.pack(fcntl.F_WRLCK, 0, flag, 1, 0))
+            return _start_of_lock_on(file, flag) is not None
         except OSError:
             # The file system has no locks.
             return False
-        return bool(LOCK.unpack(obstacle)[0] != fcntl.F_UNLCK)
+
+    def _start_of_lock_on(file: FileIO, flag: int) -> int | None:
+        """Returns where another opening's lock on a flag starts, if there is one."""
+        obstacle = fcntl.fcntl(file, fcntl.F_OFD_GETLK, LOCK.pack(fcntl.F_WRLCK, 0, flag, 1, 0))
+        kind, _, start, _, _ = LOCK.unpack(obstacle)
+        return None if kind == fcntl.F_UNLCK else int(start)
 
     def keep_other_tools_from_writing(file: FileIO) -> None:
         """Takes the lock that libhdf5's readers take. If a writer was there first, the file is read as it is."""

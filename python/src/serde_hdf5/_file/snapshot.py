@@ -13,6 +13,8 @@ from . import flags
 from .footer import DAMAGED, PAGE_BYTES, Footer, Generation, find_footer, pages_for, read_footer, size_of
 from .overlay import Copy, Overlay, last_whole_generation
 
+CHANGED_MEANWHILE = "the file has been edited while it was read, and no lock could tell its writer of that"
+
 
 class Snapshot(RawIOBase):
     """The last commit of an open file. It stays the same until that file is closed."""
@@ -31,6 +33,7 @@ class Snapshot(RawIOBase):
 
     def _pin_last_commit(self) -> bool:
         """Asks the writer to keep the last commit, and tells whether it was asked in time."""
+        self._first_write_time = self._write_time()
         footer = find_footer(self._file)
         is_sound = flags.is_raised(self._file, flags.JOURNAL_IS_SOUND)
         size = size_of(self._file)
@@ -60,18 +63,24 @@ class Snapshot(RawIOBase):
             flags.lower_flag(self._file, flags.READERS + generation.number)
         return is_in_time
 
+    def _write_time(self) -> int:
+        return os.fstat(self._file.fileno()).st_mtime_ns
+
     def _forget_journal(self) -> None:
         self._overlay = Overlay(self._file, self._generation)
         self._overlay_footer: Footer | None = None
 
     def _footer(self) -> Footer | None:
         """Returns the footer that the file has now."""
+        # An edit can come and go between two reads and leave no journal behind.
+        if not self._is_pinned and self._write_time() != self._first_write_time:
+            raise Error(CHANGED_MEANWHILE)
         if self._first_footer is None and size_of(self._file) == self.size:
             return None
         footer = read_footer(self._file)
         is_kept = self._is_pinned and footer is not None
         if not is_kept and footer != self._first_footer:
-            raise Error("the file has been edited while it was read, and no lock could tell its writer of that")
+            raise Error(CHANGED_MEANWHILE)
         return footer
 
     def _catch_up(self) -> None:
