@@ -107,7 +107,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 #[cfg(test)]
 mod tests {
     use std::process::{Command, Stdio};
-    use std::time::Instant;
+    use std::time::Duration;
 
     use super::*;
 
@@ -116,17 +116,24 @@ mod tests {
 
     /// The names in the folder, the last and the best checkpoint, and the log.
     fn outcome(folder: &Path) -> impl PartialEq + std::fmt::Debug + use<> {
-        let files = std::fs::read_dir(folder).unwrap();
-        let mut names: Vec<_> = files.map(|file| file.unwrap().file_name()).collect();
-        names.sort();
         let checkpoints = Checkpoints::open(folder).unwrap();
-        let checkpoints = checkpoints.keep_best(1, Better::Lower);
+        let checkpoints = checkpoints.keep_last(2).keep_best(1, Better::Lower);
         let last = checkpoints.latest::<Trainer>().unwrap().unwrap();
         let best = checkpoints.best::<Trainer>().unwrap().unwrap();
         let log = Archive::open(folder.join("log.h5")).unwrap();
         let log: Vec<Logged> = log.get("steps").unwrap();
         assert_eq!((last.0, log.len() as u64), (STEPS, STEPS));
         assert!(log[log.len() - 1].loss < log[0].loss / 3.0);
+
+        // A kill just after the last save leaves old checkpoints, which go with the next save.
+        let last_loss = log[log.len() - 1].loss;
+        checkpoints
+            .save_with_metric(STEPS, &last.1, last_loss.into())
+            .unwrap();
+        checkpoints.wait().unwrap();
+        let files = std::fs::read_dir(folder).unwrap();
+        let mut names: Vec<_> = files.map(|file| file.unwrap().file_name()).collect();
+        names.sort();
         (names, last, best, log)
     }
 
@@ -141,10 +148,9 @@ mod tests {
             trainer.stdout(Stdio::null()).spawn().unwrap()
         };
         let undisturbed = tempfile::tempdir().unwrap();
-        let started = Instant::now();
         assert!(start(undisturbed.path()).wait().unwrap().success());
-        let mut longest_life = started.elapsed() / 20;
 
+        let mut longest_life = Duration::from_millis(5);
         let disturbed = tempfile::tempdir().unwrap();
         let mut random = fastrand::Rng::with_seed(15);
         let mut kills = 0;
@@ -159,8 +165,8 @@ mod tests {
                 Some(0) => break,
                 Some(status) => panic!("the trainer failed with status {status}"),
             }
-            // A machine that has become slower must still get to the end.
-            longest_life = longest_life.mul_f64(1.01);
+            // The lives grow, so that a slow machine gets to the end too.
+            longest_life = longest_life.mul_f64(1.02);
         }
         assert!(kills >= 5, "only {kills} kills");
         assert_eq!(outcome(disturbed.path()), outcome(undisturbed.path()));

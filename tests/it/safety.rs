@@ -1,10 +1,12 @@
 //! Saving never loses the old file: kills, full disks, races, panics and leaks.
 
 use std::cell::Cell;
+use std::io::Read;
 #[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Instant;
 
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Serialize};
@@ -125,23 +127,28 @@ fn options(number: u32) -> Options {
 fn a_killed_writer_leaves_a_whole_file() {
     if let Some(path) = child_path() {
         let values = [1, 2, 3].map(checkpoint);
-        // This tells the parent that the saves begin.
-        eprintln!();
         for value in values.iter().cycle() {
+            // This tells the parent that a save begins.
+            eprintln!();
             let options = options(value.number).seal(value.number == 3);
             options.to_file(&path, value).unwrap();
         }
     }
-    let start = std::time::Instant::now();
     let file = Scratch::saved(&checkpoint(0));
-    // The kills are spread over several saves, however fast the machine is.
-    let latest_kill = start.elapsed().as_micros().max(10_000) as u64 * 4;
     let mut rng = fastrand::Rng::with_seed(9);
     let mut seen = std::collections::HashSet::new();
     for _ in 0..200 {
         let mut writer = spawn("safety::a_killed_writer_leaves_a_whole_file", &file.path);
-        std::io::Read::read_exact(writer.stderr.as_mut().unwrap(), &mut [0]).unwrap();
-        std::thread::sleep(std::time::Duration::from_micros(rng.u64(..latest_kill)));
+        let reports = writer.stderr.as_mut().unwrap();
+        reports.read_exact(&mut [0]).unwrap();
+        // The child's own pace spreads the kills over its saves, however fast the machine is.
+        let start = Instant::now();
+        let whole_saves = rng.u32(1..=3);
+        for _ in 0..whole_saves {
+            reports.read_exact(&mut [0]).unwrap();
+        }
+        let time_per_save = start.elapsed() / whole_saves;
+        std::thread::sleep(time_per_save.mul_f64(rng.f64()));
         writer.kill().unwrap();
         assert!(was_killed(writer.wait().unwrap()));
         seen.insert(whole(&file.path));

@@ -30,16 +30,19 @@ fn keep_editing(path: &Path) -> ! {
 }
 
 /// Returns the number of steps that the writer has acknowledged.
-fn start_and_kill(path: &Path, variant: usize, step: u32, delay: Duration) -> u32 {
+fn start_and_kill(path: &Path, variant: usize, step: u32, random: &mut fastrand::Rng) -> u32 {
     let mut writer = child_command(TEST, path);
     writer.env("VARIANT", variant.to_string());
     let mut writer = writer.env("STEP", step.to_string()).spawn().unwrap();
     let mut reports = writer.stderr.take().unwrap();
     reports.read_exact(&mut [0]).unwrap();
-    std::thread::sleep(delay);
+    // Waiting for a few steps lets the history go on, however slow the disk is.
+    let mut steps = String::new();
+    let mut first_steps = reports.by_ref().take(random.u64(..3));
+    first_steps.read_to_string(&mut steps).unwrap();
+    std::thread::sleep(Duration::from_micros(random.u64(..30_000)));
     writer.kill().unwrap();
 
-    let mut steps = String::new();
     reports.read_to_string(&mut steps).unwrap();
     assert!(was_killed(writer.wait().unwrap()), "{steps}");
     assert!(steps.bytes().all(|byte| byte == b'.'), "{steps}");
@@ -63,8 +66,7 @@ fn kill_often(kills: usize) {
             let reader = random.bool().then(|| Archive::open(&path).unwrap());
             let before = content.clone();
 
-            let delay = Duration::from_micros(random.u64(..30_000));
-            for _ in 0..start_and_kill(&path, variant, step, delay) {
+            for _ in 0..start_and_kill(&path, variant, step, &mut random) {
                 content = content.after(step);
                 step += 1;
             }
