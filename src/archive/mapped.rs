@@ -19,8 +19,7 @@ impl Entry<'_> {
     /// # Errors
     /// [`Mismatch`](crate::ErrorKind::Mismatch) unless the array's elements are exactly `T`.
     /// [`Unsupported`](crate::ErrorKind::Unsupported) unless it is contiguous, little-endian and
-    /// aligned, in a file that is open for reading, and no edit has overwritten it since that file
-    /// was opened.
+    /// aligned, in a file that is open for reading, and no later or unfinished edit has overwritten it.
     ///
     /// # Safety
     /// While the map lives, nothing may write to the file or shorten it: no edit in place, by this

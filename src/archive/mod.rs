@@ -36,6 +36,7 @@ use serde::de::DeserializeOwned;
 use self::editing::Editing;
 use crate::base::error::{Error, Result, bail};
 use crate::base::source::Stream;
+use crate::file::seal;
 use crate::node::Shortcut;
 use crate::options::Options;
 use crate::parse::{File, Object};
@@ -161,13 +162,16 @@ impl Archive {
     /// # Ok::<(), serde_hdf5::Error>(())
     /// ```
     ///
-    /// An archive that is open for changes is always up to date.
+    /// An archive that is open for changes is always up to date with its own file. It catches up only
+    /// with the files that it links to.
     ///
     /// # Errors
     /// It fails as [`Archive::open`] does, and the archive then stays as it was. It also fails for one
     /// that was made from a reader or a URL, which has no file to open again.
     pub fn refresh(&mut self) -> Result<()> {
         let Access::Reading(earlier) = &self.access else {
+            let file = self.file().map_err(|error| self.locate(error))?;
+            file.forget_other_files();
             return Ok(());
         };
         let Some(path) = earlier.path() else {
@@ -186,6 +190,12 @@ impl Archive {
     #[doc(hidden)]
     pub fn __file_size(&self) -> Result<u64> {
         Ok(self.file()?.size())
+    }
+
+    /// Whether an edit has taken the file's seal off. It is public for the program alone.
+    #[doc(hidden)]
+    pub fn __is_seal_under_edit(&self) -> Result<bool> {
+        seal::is_under_edit(self.file()?.source()?)
     }
 
     /// Loads the value at `path`. The empty path is the whole file.

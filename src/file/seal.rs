@@ -94,6 +94,11 @@ pub(crate) fn is_present(file: &dyn Source) -> Result<bool> {
     Ok(Seal::parse(&start_of(file)?).is_some())
 }
 
+/// Whether an edit has taken the seal off, and has not put a new one on yet.
+pub(crate) fn is_under_edit(file: &dyn Source) -> Result<bool> {
+    Ok(start_of(file)? == *UNDER_EDIT)
+}
+
 /// The bytes that hold the seal if there is one.
 fn start_of(file: &dyn Source) -> Result<[u8; SEAL_BYTES]> {
     let mut start = [0; SEAL_BYTES];

@@ -1,7 +1,7 @@
 //! One generation of a file as a source of bytes, whatever a writer does to the file meanwhile.
 //!
 //! A writer saves a page before it overwrites it. So a reader first reads, and then looks whether
-//! any of those pages has been saved. Neither ever waits for the other.
+//! any of those pages has been saved. Once the file is open, neither waits for the other.
 
 use std::fs::File;
 use std::io;
@@ -18,9 +18,12 @@ use crate::base::flag::{self, Flag};
 use crate::base::source::{Medium, SharedSource, Source, ends_early};
 use crate::parse::Writer;
 
+/// So many waits for a forbidden flag take about ten seconds.
+const MAX_WAITS: usize = 30;
+
 /// The last commit of a file on disk. It stays the same for as long as the source lives.
 ///
-/// Where no flag can be raised, it is read as [`last_commit_of`] reads it.
+/// Where no flag can be raised, reads from it fail once a writer has changed the file.
 pub(crate) fn pin_last_commit(file: Arc<File>, writer: Writer) -> Result<SharedSource> {
     let source: SharedSource = file.clone();
     loop {
@@ -29,16 +32,13 @@ pub(crate) fn pin_last_commit(file: Arc<File>, writer: Writer) -> Result<SharedS
             footer.is_some() && flag::is_raised(&file, flag::JOURNAL_IS_SOUND).unwrap_or(false);
         let found = match &footer {
             Some(footer) if is_sound => Ok(footer.committed),
-            Some(footer) => last_whole_generation(&*source, footer),
-            None => source.size().map(Generation::first),
+            _ => last_commit(&*source, footer.as_ref()),
         };
         let mut pin = None;
         if let Ok(generation) = &found {
-            let flag = Generation::flag(generation.number);
-            match flag::patiently(|| Flag::raise(&file, flag)) {
-                Ok(raised) => pin = Some(raised),
-                Err(cause) if is_forbidden_for_now(&cause, &file, flag) => continue,
-                Err(_) => return unpinned_last_commit(source, writer),
+            pin = raise_reader_flag(&file, *generation);
+            if pin.is_none() {
+                return unpinned_last_commit(source, writer);
             }
         }
 
@@ -55,25 +55,46 @@ pub(crate) fn pin_last_commit(file: Arc<File>, writer: Writer) -> Result<SharedS
     }
 }
 
-/// Whether a flag could not be raised only because a writer was cutting its journal off.
-///
-/// Another tool's lock may stay for long. It covers all bytes, so no flag can be looked for under it.
-fn is_forbidden_for_now(cause: &io::Error, file: &File, flag: u64) -> bool {
-    cause.kind() == io::ErrorKind::WouldBlock && flag::is_raised(file, flag).is_ok()
+/// Raises a reader's flag, if that is possible. A writer forbids it while it cuts its journal off,
+/// which can take seconds on a busy disk.
+fn raise_reader_flag(file: &Arc<File>, generation: Generation) -> Option<Flag> {
+    let flag = Generation::flag(generation.number);
+    for _ in 0..MAX_WAITS {
+        match flag::patiently(|| Flag::raise(file, flag)) {
+            Ok(raised) => return Some(raised),
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {}
+            Err(_) => return None,
+        }
+        // Another tool's lock hides all flags, and may stay for long.
+        if flag::is_raised(file, flag).is_err() {
+            return None;
+        }
+    }
+    None
+}
+
+fn unpinned_last_commit(file: SharedSource, writer: Writer) -> Result<SharedSource> {
+    let file = watch(file, writer)?;
+    let footer = Footer::find(&file)?;
+    let generation = last_commit(&*file, footer.as_ref())?;
+    Ok(PinnedFile::shared(file, footer, generation, None))
 }
 
 /// The last commit in any source of bytes. If a writer goes on, reads from it fail.
 pub(crate) fn last_commit_of(source: SharedSource) -> Result<SharedSource> {
-    unpinned_last_commit(source, Writer::Unknown)
-}
-
-fn unpinned_last_commit(source: SharedSource, writer: Writer) -> Result<SharedSource> {
-    let source = watch(source, writer)?;
+    let source = watch(source, Writer::Unknown)?;
     let Some(footer) = Footer::find(&source)? else {
         return Ok(source);
     };
     let generation = last_whole_generation(&*source, &footer)?;
     Ok(PinnedFile::shared(source, Some(footer), generation, None))
+}
+
+fn last_commit(file: &dyn Source, footer: Option<&Footer>) -> Result<Generation> {
+    match footer {
+        Some(footer) => last_whole_generation(file, footer),
+        None => Ok(Generation::first(file.size()?)),
+    }
 }
 
 struct PinnedFile {
@@ -247,7 +268,7 @@ impl Source for PinnedFile {
             if !self.is_in_place(start..end)? {
                 bail!(
                     Unsupported,
-                    "a later edit has overwritten the array's place, so it can be read but not mapped"
+                    "an edit has overwritten the array's place, so it can be read but not mapped"
                 );
             }
         }

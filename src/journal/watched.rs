@@ -13,7 +13,8 @@ use crate::parse::{self, Writer};
 
 /// Makes the reads from a file on disk fail once it has been written to.
 ///
-/// A file that another tool is writing is expected to change, and cannot have a writer of ours.
+/// A file is left unwatched if `writer` or its superblock says that another tool is writing it. It is
+/// expected to change, and meanwhile cannot have a writer of ours.
 pub(super) fn watch(file: SharedSource, writer: Writer) -> Result<SharedSource> {
     let Some(stamp) = file.write_stamp()? else {
         return Ok(file);

@@ -10,6 +10,14 @@ use crate::base::operation::ExternalFiles;
 use crate::base::source::ClosedFile;
 use crate::base::system;
 
+impl File {
+    /// Makes later reads open the files that it leads to afresh.
+    pub(crate) fn forget_other_files(&self) {
+        let mut others = self.others.lock().unwrap_or_else(PoisonError::into_inner);
+        others.clear();
+    }
+}
+
 impl Object {
     /// Whether it has been reached from another file.
     pub(crate) fn is_in_other_file(&self) -> bool {

@@ -293,3 +293,34 @@ fn a_seal_that_an_edit_has_taken_off_is_not_called_intact() {
     writer.close().unwrap();
     run(&file, "verify model.h5").assert_has(0, "seal intact");
 }
+
+/// The new seal reaches the file a moment before the commit that makes it count.
+#[cfg(target_os = "linux")]
+#[test]
+fn nor_is_a_seal_that_a_killed_writer_has_not_committed() {
+    use crate::safety::{child_command, child_path};
+    use crate::training::trace::{Tracer, apply, events};
+
+    const TEST: &str = "cli::verify::nor_is_a_seal_that_a_killed_writer_has_not_committed";
+    if let Some(path) = child_path() {
+        let mut writer = serde_hdf5::Archive::edit(path).unwrap();
+        writer.put("0", &2).unwrap();
+        return writer.close().unwrap();
+    }
+    let sealed = Options::new().seal(true);
+    let file = Scratch::saved_with(&sealed, &(1, vec![7u8; 100_000]));
+    let mut written = fs::read(&file).unwrap();
+    let trace = Tracer::beside(&file).record(child_command(TEST, &file.path));
+
+    // With one element of the array changed, no seal may be called intact.
+    written[50_000] ^= 1;
+    let mut unchecked = 0;
+    for event in events(&trace) {
+        apply(event, &mut written);
+        fs::write(&file, &written).unwrap();
+        let report = run(&file, "verify model.h5").text;
+        assert!(!report.contains("seal intact"), "{report}");
+        unchecked += usize::from(report.contains("seal not checked"));
+    }
+    assert!(unchecked > 0);
+}

@@ -13,6 +13,6 @@ mod recoveries;
 #[cfg(target_os = "linux")]
 mod stops;
 #[cfg(target_os = "linux")]
-mod trace;
+pub mod trace;
 mod unpinned;
 mod writers;

@@ -252,7 +252,7 @@ fn a_map_never_shows_what_has_taken_the_place_of_its_array() {
     // SAFETY: the writer has gone.
     let map = |name| unsafe { reader.entry(name).unwrap().map::<u32>() };
     assert!(*map("untouched").unwrap() == [2; 5000]);
-    let error = map("old").err().expect("other numbers were mapped");
+    let error = map("old").unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
     assert!(error.message().contains("overwritten"), "{error}");
     assert!(reader.get::<Vec<u32>>("old").unwrap() == [1; 5000]);

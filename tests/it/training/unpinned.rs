@@ -1,6 +1,6 @@
 //! Readers that cannot ask a writer to keep their state, or cannot at once.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
 use serde_hdf5::{Archive, ErrorKind, ExternalFiles, Options, Result};
@@ -13,10 +13,13 @@ const LEN: usize = 50_000;
 /// A file that was last written long ago, so that even a coarse clock shows the next change.
 fn old_file() -> Scratch {
     let file = Scratch::new();
-    let mut writer = Archive::create(&file).unwrap();
+    let original = file.beside("original.h5");
+    let mut writer = Archive::create(&original).unwrap();
     writer.put("weights", &vec![1u32; LEN]).unwrap();
     writer.put("biases", &vec![1u32; LEN]).unwrap();
     writer.close().unwrap();
+    // Another test's child may have inherited the original, and a flag on it.
+    fs::copy(original, &file).unwrap();
     let opened = File::options().write(true).open(&file).unwrap();
     let long_ago = SystemTime::now() - Duration::from_secs(3600);
     opened.set_modified(long_ago).unwrap();
@@ -33,29 +36,31 @@ fn overwrite_weights(file: &Scratch) {
 
 #[track_caller]
 fn assert_has_changed(read: Result<Vec<u32>>) {
-    let error = read.err().expect("numbers were read from a changed file");
+    let error = read.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Io);
     assert!(error.message().contains("while it was read"), "{error}");
 }
 
 #[test]
 fn an_edit_of_a_linked_file_is_an_error_until_the_reader_refreshes() {
-    let linked = old_file();
-    let master = linked.beside("master.h5");
-    let script = r#"
-        with h5py.File(path, "w") as f:
-            f["linked"] = h5py.ExternalLink("model.h5", "/")
-        "#;
-    python::run(&master, script);
     let options = Options::new().external_files(ExternalFiles::SameFolder);
-    let mut reader = options.open(&master).unwrap();
-    let weights = reader.entry("linked/weights").unwrap();
+    for open in [Options::open as fn(&Options, _) -> _, Options::edit] {
+        let linked = old_file();
+        let master = linked.beside("master.h5");
+        let script = r#"
+            with h5py.File(path, "w") as f:
+                f["linked"] = h5py.ExternalLink("model.h5", "/")
+            "#;
+        python::run(&master, script);
+        let mut reader: Archive = open(&options, master).unwrap();
+        let weights = reader.entry("linked/weights").unwrap();
 
-    overwrite_weights(&linked);
-    assert_has_changed(weights.get());
-    drop(weights);
-    reader.refresh().unwrap();
-    assert!(reader.get::<Vec<u32>>("linked/others").unwrap() == [2; LEN]);
+        overwrite_weights(&linked);
+        assert_has_changed(weights.get());
+        drop(weights);
+        reader.refresh().unwrap();
+        assert!(reader.get::<Vec<u32>>("linked/others").unwrap() == [2; LEN]);
+    }
 }
 
 #[cfg(target_os = "linux")]

@@ -16,8 +16,9 @@ JOURNAL_IS_SOUND = WRITER + 2
 # A reader adds the number of its generation.
 READERS = WRITER + (1 << 60)
 
-# Seconds to wait before each new try at a flag that a writer forbids for a moment.
-PAUSE = 0.002
+# A writer forbids flags while it cuts its journal off, which can take seconds on a busy disk.
+PAUSE_SECONDS = 0.01
+MAX_TRIES = 1000
 
 if sys.platform == "linux":
     import fcntl
@@ -27,21 +28,21 @@ if sys.platform == "linux":
 
     def raise_flag(file: FileIO, flag: int) -> bool:
         """Raises a flag, and tells whether that was possible."""
-        try:
-            while not _try_to_raise(file, flag):
+        # An error means that the file system has no locks.
+        with suppress(OSError):
+            for _ in range(MAX_TRIES):
+                if _try_to_raise(file, flag):
+                    return True
                 # A lock on all bytes is another tool's, and may stay for long.
                 if _start_of_lock_on(file, flag) == 0:
-                    return False
-                time.sleep(PAUSE)
-        except OSError:
-            # The file system has no locks.
-            return False
-        return True
+                    break
+                time.sleep(PAUSE_SECONDS)
+        return False
 
     def _try_to_raise(file: FileIO, flag: int) -> bool:
         try:
             fcntl.fcntl(file, fcntl.F_OFD_SETLK, LOCK.pack(fcntl.F_RDLCK, 0, flag, 1, 0))
-        except BlockingIOError:
+        except (BlockingIOError, PermissionError):
             return False
         return True
 

@@ -1,7 +1,7 @@
 """One generation of a file as a stream for h5py, whatever a writer does to the file meanwhile.
 
 A writer saves a page before it overwrites it. So a reader first reads, and then looks whether any of
-those pages has been saved. Neither ever waits for the other.
+those pages has been saved. Once the file is open, neither waits for the other.
 """
 
 import os

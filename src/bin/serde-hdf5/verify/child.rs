@@ -1,8 +1,7 @@
 //! The child process of `verify`, which reads the file.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::{fmt, thread};
 
@@ -57,7 +56,7 @@ fn report(error: &Error) -> io::Result<()> {
 
 fn check_file(file: &Path, options: &Options) -> Result<Completion> {
     if let Ok(archive) = options.clone().seal(true).open(file) {
-        let seal = state_of_seal(file)?;
+        let seal = state_of_seal(&archive)?;
         return Ok(Completion {
             objects: check_archive(&archive, Soundness::Intact)?,
             seal,
@@ -77,14 +76,11 @@ fn check_file(file: &Path, options: &Options) -> Result<Completion> {
 }
 
 /// A sealed file that is under edit opens too, although there is nothing to check it against.
-fn state_of_seal(file: &Path) -> io::Result<SealState> {
-    const SEAL_START: [u8; 16] = *b"serde-hdf5 seal\n";
-    let mut start = [0; SEAL_START.len()];
-    File::open(file)?.read_exact(&mut start)?;
-    if start == SEAL_START {
-        Ok(SealState::Intact)
-    } else {
+fn state_of_seal(archive: &Archive) -> Result<SealState> {
+    if archive.__is_seal_under_edit()? {
         Ok(SealState::UnderEdit)
+    } else {
+        Ok(SealState::Intact)
     }
 }
 
