@@ -13,7 +13,7 @@ use super::opener::Opener;
 use super::references::{referenced, with_advice_on_copying};
 use crate::base::element::ElementType;
 use crate::base::error::{ErrorKind, Result, bail};
-use crate::base::{memory, size};
+use crate::base::size;
 use crate::format::Form;
 use crate::format::names::{self, Beside};
 use crate::node::array::NumberArray;
@@ -236,8 +236,7 @@ impl Gathered {
         let len = dataset.extent.len();
         let entry_bytes = self.datatype.size();
         dataset.object.budget().afford(len, entry_bytes)?;
-        let mut stored = memory::zeroed(len.saturating_mul(entry_bytes))?;
-        dataset.read(0..len, &mut stored)?;
+        let stored = dataset.read_to_vec(0..len)?;
 
         // The first vector may be large, and is not copied.
         if self.entries.is_empty() {

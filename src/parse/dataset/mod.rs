@@ -206,9 +206,15 @@ impl Dataset {
     pub(crate) fn cells(&self, range: Range<usize>) -> Result<Cells> {
         let size = self.datatype.size();
         self.object.budget().spend(range.len(), size)?;
-        let mut stored = memory::zeroed(range.len().saturating_mul(size))?;
-        self.read(range, &mut stored)?;
+        let stored = self.read_to_vec(range)?;
         self.object.cells(&self.datatype, stored)
+    }
+
+    /// Does [`Dataset::read`] into new memory. The caller checks the limits first.
+    pub(crate) fn read_to_vec(&self, range: Range<usize>) -> Result<Vec<u8>> {
+        let mut stored = memory::zeroed(range.len().saturating_mul(self.datatype.size()))?;
+        self.read(range, &mut stored)?;
+        Ok(stored)
     }
 
     /// Reads a range of elements in row-major order, as stored.

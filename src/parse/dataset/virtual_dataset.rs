@@ -8,7 +8,6 @@ use super::{Dataset, Filler};
 use crate::base::element::convert;
 use crate::base::error::{Result, bail};
 use crate::base::limits::DECODED_BYTES_PER_WORK;
-use crate::base::memory;
 use crate::base::region::Region;
 use crate::parse::{Cells, Datatype};
 
@@ -138,8 +137,7 @@ impl Gather<'_> {
         let budget = source.object.budget();
         budget.afford(span.len(), source_size)?;
         budget.count_work(span.len() * source_size / DECODED_BYTES_PER_WORK)?;
-        let mut stored = memory::zeroed(span.len() * source_size)?;
-        source.read(span.clone(), &mut stored)?;
+        let stored = source.read_to_vec(span.clone())?;
         for piece in &self.pending {
             let len = piece.in_source.len();
             let start = piece.in_source.start - span.start;
