@@ -38,7 +38,9 @@ pub(crate) fn pin_last_commit(file: Arc<File>, writer: Writer) -> Result<SharedS
         if let Ok(generation) = &found {
             pin = raise_reader_flag(&file, *generation);
             if pin.is_none() {
-                return unpinned_last_commit(source, writer);
+                let watched = watch(source, writer)?;
+                let footer = Footer::find(&watched)?;
+                return unpinned(watched, footer);
             }
         }
 
@@ -73,21 +75,19 @@ fn raise_reader_flag(file: &Arc<File>, generation: Generation) -> Option<Flag> {
     None
 }
 
-fn unpinned_last_commit(file: SharedSource, writer: Writer) -> Result<SharedSource> {
-    let file = watch(file, writer)?;
-    let footer = Footer::find(&file)?;
-    let generation = last_commit(&*file, footer.as_ref())?;
-    Ok(PinnedFile::shared(file, footer, generation, None))
-}
-
 /// The last commit in any source of bytes. If a writer goes on, reads from it fail.
 pub(crate) fn last_commit_of(source: SharedSource) -> Result<SharedSource> {
     let source = watch(source, Writer::Unknown)?;
-    let Some(footer) = Footer::find(&source)? else {
-        return Ok(source);
-    };
-    let generation = last_whole_generation(&*source, &footer)?;
-    Ok(PinnedFile::shared(source, Some(footer), generation, None))
+    match Footer::find(&source)? {
+        None => Ok(source),
+        footer => unpinned(source, footer),
+    }
+}
+
+/// The last commit of a file with this footer, for a reader that has raised no flag.
+fn unpinned(file: SharedSource, footer: Option<Footer>) -> Result<SharedSource> {
+    let generation = last_commit(&*file, footer.as_ref())?;
+    Ok(PinnedFile::shared(file, footer, generation, None))
 }
 
 fn last_commit(file: &dyn Source, footer: Option<&Footer>) -> Result<Generation> {
