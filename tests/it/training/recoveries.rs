@@ -13,10 +13,11 @@ use super::trace::{Event, PAGE_BYTES, Tracer, apply, events, mark};
 use crate::python::Scratch;
 use crate::safety::{child_command, child_number, child_path};
 
-fn take_steps(mut writer: Archive, steps: Range<u32>) {
+fn take_steps(mut writer: Archive, steps: Range<u32>, after_each: impl Fn()) {
     let mut content: Content = writer.get("").unwrap();
     for step in steps {
         content.apply(step, &mut writer).unwrap();
+        after_each();
         content = content.after(step);
     }
     writer.close().unwrap();
@@ -29,7 +30,7 @@ fn a_reader_of_a_stopped_file_outlasts_the_next_writers() {
     const TEST: &str = "training::recoveries::a_reader_of_a_stopped_file_outlasts_the_next_writers";
     const STEPS: u32 = CYCLE + 4;
     if let Some(path) = child_path() {
-        return take_steps(Archive::edit(path).unwrap(), 0..STEPS);
+        return take_steps(Archive::edit(path).unwrap(), 0..STEPS, || ());
     }
     let file = Variant::OldH5py.empty_file();
     let mut written = fs::read(&file).unwrap();
@@ -44,7 +45,7 @@ fn a_reader_of_a_stopped_file_outlasts_the_next_writers() {
         let reader = Archive::open(&file).unwrap();
 
         let step = contents.iter().position(|it| *it == before).unwrap() as u32;
-        take_steps(options.edit(&file).unwrap(), step..step + CYCLE);
+        take_steps(options.edit(&file).unwrap(), step..step + CYCLE, || ());
         options.edit(&file).unwrap().close().unwrap();
 
         let after = reader.get::<Content>("");
@@ -63,16 +64,16 @@ struct Reader {
 const STEPS_PER_WRITER: u32 = 8;
 
 /// Kills writers at any of their writes, those of their recovery too, while readers come and go.
-fn kill_a_series_of_writers(test: &str, variant_number: usize, seed: u64) {
+fn kill_a_series_of_writers(test: &str, variant_number: usize) {
     const WRITERS: usize = 20;
     let file = Variant::ALL[variant_number].empty_file();
     let tracer = Tracer::beside(&file);
-    let mut random = fastrand::Rng::with_seed(seed);
+    let mut random = fastrand::Rng::with_seed(variant_number as u64);
     let mut readers = Vec::new();
     let mut content = Content::default();
     let mut step = 0;
     for writer in 0..WRITERS {
-        let kill = format!("variant {variant_number}, seed {seed}, writer {writer}");
+        let kill = format!("variant {variant_number}, writer {writer}");
         if random.bool() {
             readers.push(Reader {
                 archive: Archive::open(&file).unwrap(),
@@ -129,18 +130,12 @@ fn readers_outlast_a_series_of_killed_writers() {
     const TEST: &str = "training::recoveries::readers_outlast_a_series_of_killed_writers";
     if let Some(path) = child_path() {
         let options = Variant::ALL[child_number("VARIANT")].options();
-        let mut writer = options.edit(path).unwrap();
-        let mut content: Content = writer.get("").unwrap();
         let first_step = child_number("STEP") as u32;
-        for step in first_step..first_step + STEPS_PER_WRITER {
-            content.apply(step, &mut writer).unwrap();
-            mark(b'A');
-            content = content.after(step);
-        }
-        return writer.close().unwrap();
+        let steps = first_step..first_step + STEPS_PER_WRITER;
+        return take_steps(options.edit(path).unwrap(), steps, || mark(b'A'));
     }
     for variant_number in 0..Variant::ALL.len() {
-        kill_a_series_of_writers(TEST, variant_number, variant_number as u64);
+        kill_a_series_of_writers(TEST, variant_number);
     }
 }
 
