@@ -1,16 +1,21 @@
-//! Files of format 1, as a release wrote them. They must load for ever, and are never written again.
+//! Files as the releases wrote them. They must load for ever, and are never written again.
+//!
+//! `tests/golden/1` is from commit 3c40cf7, and `tests/golden/2` from commit 89041fd.
 
 use std::collections::BTreeMap;
-use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use serde_hdf5::{
-    Archive, Compression, ElementType, Layout, Matrix, Options, Shared, SparseVector, Tensor, Value,
+    Archive, Better, Checkpoints, Compression, ElementType, ErrorKind, Layout, Matrix, Options,
+    Shared, SparseVector, Tensor, Value,
 };
 use serde_json::json;
+
+use crate::python::Scratch;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 enum Step {
@@ -56,6 +61,10 @@ impl PartialEq for dyn Kernel {
     }
 }
 
+fn golden_path(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/{name}"))
+}
+
 /// Checks that a golden file loads as `value`, both directly and by way of a [`Value`].
 ///
 /// With `SERDE_HDF5_GOLDEN=1`, `save` creates the missing file of a new case.
@@ -65,7 +74,7 @@ fn golden_saved_by<T: DeserializeOwned + PartialEq>(
     value: &T,
     save: impl Fn(&Path) -> serde_hdf5::Result<()>,
 ) {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/1/{name}.h5"));
+    let path = golden_path(&format!("{name}.h5"));
     if !path.exists() && env::var_os("SERDE_HDF5_GOLDEN").is_some() {
         save(&path).unwrap();
     }
@@ -152,24 +161,24 @@ fn everything(n: usize) -> impl Serialize + DeserializeOwned + PartialEq {
 #[test]
 fn every_kind_of_value_in_every_layout() {
     let plain = Options::new();
-    golden("lone", &everything(1), &plain);
-    golden("tree", &tree(7), &plain);
-    golden("scalar", &7u8, &plain);
+    golden("1/lone", &everything(1), &plain);
+    golden("1/tree", &tree(7), &plain);
+    golden("1/scalar", &7u8, &plain);
 
     let groups = Options::new()
         .layout("**", Layout::Groups)
         .layout("**", Layout::Dataset);
-    golden("groups", &everything(1), &groups);
+    golden("1/groups", &everything(1), &groups);
 
     let columns = Options::new().layout("**", Layout::Columns);
     let rows = vec![Some(everything(1)), None, Some(everything(2))];
-    golden("columns", &rows, &columns);
+    golden("1/columns", &rows, &columns);
 
     let compound = Options::new().layout("*", Layout::Compound);
-    golden("compound", &(records(), vec![(1u8, 0.5f32)]), &compound);
+    golden("1/compound", &(records(), vec![(1u8, 0.5f32)]), &compound);
 
     let packed = Options::new().layout("", Layout::Packed);
-    golden("packed", &sparse(), &packed);
+    golden("1/packed", &sparse(), &packed);
 }
 
 #[test]
@@ -180,14 +189,18 @@ fn long_columns_compression_seals_and_appends() {
         words
     };
     let numbers: BTreeMap<String, u8> = (0..70).map(|n| (n.to_string(), n)).collect();
-    golden("strings", &(words(3), words(99), numbers), &Options::new());
+    golden(
+        "1/strings",
+        &(words(3), words(99), numbers),
+        &Options::new(),
+    );
 
     let gzip = Options::new().compression(Compression::Gzip(4));
     let counting: Vec<u32> = (0..5000).collect();
-    golden("sealed", &counting, &gzip.clone().seal(true));
+    golden("1/sealed", &counting, &gzip.clone().seal(true));
 
     let log = BTreeMap::from([("log".to_string(), records())]);
-    golden_saved_by("appended", &log, |path| {
+    golden_saved_by("1/appended", &log, |path| {
         let mut archive: Archive = gzip.create(path)?;
         for record in records() {
             archive.append("log", &record)?;
@@ -212,7 +225,7 @@ fn what_only_a_value_or_another_crate_writes() {
         zero(ElementType::F80),
         zero(ElementType::Complex128),
     ]);
-    golden("value", &list, &Options::new());
+    golden("1/value", &list, &Options::new());
 
     // These are the fields of a matrix of the crate sprs.
     let csr = json!({
@@ -224,5 +237,109 @@ fn what_only_a_value_or_another_crate_writes() {
         "data": [0.5],
     });
     let matrix = serde_hdf5::to_value(&csr).unwrap();
-    golden_saved_by("csr", &csr, |path| serde_hdf5::to_file(path, &matrix));
+    golden_saved_by("1/csr", &csr, |path| serde_hdf5::to_file(path, &matrix));
+}
+
+#[test]
+fn the_second_release_in_both_formats() {
+    let plain = Options::new();
+    golden("2/lone", &everything(1), &plain);
+
+    let columns = Options::new().layout("**", Layout::Columns);
+    let rows = vec![Some(everything(1)), None, Some(everything(2))];
+    golden("2/columns", &rows, &columns);
+
+    let byte_floats = [
+        ElementType::F8E4M3,
+        ElementType::F8E5M2,
+        ElementType::F8E4M3Fnuz,
+        ElementType::F8E5M2Fnuz,
+        ElementType::F8E8M0,
+    ];
+    let tensors = byte_floats.map(|ty| Tensor::from_bytes(ty, [2], &[0x38, 0x7e]).unwrap());
+    golden("2/byte_floats", &tensors, &plain);
+}
+
+#[test]
+fn the_seal_of_the_second_release_is_still_checked() {
+    let counting: Vec<u32> = (0..5000).collect();
+    golden("2/sealed", &counting, &Options::new().seal(true));
+
+    let mut bytes = fs::read(golden_path("2/sealed.h5")).unwrap();
+    *bytes.last_mut().unwrap() ^= 1;
+    let error = serde_hdf5::from_slice::<Vec<u32>>(&bytes).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Seal);
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Logged {
+    step: u64,
+    loss: Option<f32>,
+    phase: String,
+}
+
+fn logged(step: u64) -> Logged {
+    Logged {
+        step,
+        loss: step.is_multiple_of(2).then_some(0.5),
+        phase: format!("phase {step}"),
+    }
+}
+
+/// Each writer had appended five rows, and was killed while it overwrote the file for the sixth.
+#[test]
+fn the_journal_of_a_killed_writer_is_read_and_finished() {
+    for name in ["2/killed.h5", "2/killed_sealed.h5"] {
+        let file = Scratch::new();
+        fs::copy(golden_path(name), &file).unwrap();
+        let rows: Vec<Logged> = Archive::open(&file).unwrap().get("log").unwrap();
+        assert_eq!(rows, Vec::from_iter((0..5).map(logged)), "{name}");
+
+        let mut archive = Archive::edit(&file).unwrap();
+        archive.append("log", &logged(5)).unwrap();
+        archive.close().unwrap();
+        let options = Options::new().seal(name.contains("sealed"));
+        let rows: Vec<Logged> = options.open(&file).unwrap().get("log").unwrap();
+        assert_eq!(rows, Vec::from_iter((0..6).map(logged)), "{name}");
+        file.check("assert list(f['log/step']) == [0, 1, 2, 3, 4, 5] and f.attrs['rate'] == 0.01");
+    }
+}
+
+#[test]
+fn a_folder_of_checkpoints_is_resumed_and_rotated() {
+    let folder = tempfile::tempdir().unwrap();
+    for file in fs::read_dir(golden_path("2/checkpoints")).unwrap() {
+        let file = file.unwrap();
+        fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
+    }
+    let checkpoints = Checkpoints::open(&folder).unwrap();
+    let checkpoints = checkpoints.keep_last(2).keep_best(1, Better::Lower);
+    assert_eq!(checkpoints.latest().unwrap(), Some((300, [300u64; 4])));
+    assert_eq!(checkpoints.best().unwrap(), Some((100, [100u64; 4])));
+
+    checkpoints.save(400, &[400u64; 4]).unwrap();
+    assert_eq!(checkpoints.steps().unwrap(), [100, 300, 400]);
+}
+
+#[test]
+fn a_file_from_the_python_package() {
+    #[derive(Deserialize)]
+    struct Model {
+        weights: Matrix<f32>,
+        step: Step,
+        log: Vec<Logged>,
+        kernel: Box<dyn Kernel>,
+        tied: [Shared<Vec<u8>>; 2],
+        support: Vec<SparseVector<f32>>,
+        sizes: BTreeMap<u32, String>,
+    }
+    let model: Model = serde_hdf5::from_file(golden_path("2/python.h5")).unwrap();
+    assert_eq!(model.weights, Matrix::new(2, 3, vec![0.5; 6]).unwrap());
+    assert!(model.step == Step::Move { x: 1, y: -1 });
+    assert_eq!(model.log, Vec::from_iter((0..3).map(logged)));
+    assert_eq!(format!("{:?}", model.kernel), "Gaussian { width: 2.0 }");
+    assert!(model.tied[0].ptr_eq(&model.tied[1]));
+    assert_eq!(*model.tied[0].read(), [1, 2]);
+    assert_eq!(model.support, sparse()[..1]);
+    assert_eq!(model.sizes, BTreeMap::from([(7, "seven".into())]));
 }
