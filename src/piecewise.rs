@@ -24,7 +24,6 @@
 //! ```
 
 use std::fmt;
-use std::fs::Permissions;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -83,8 +82,6 @@ impl Serialize for ReservedArray<'_> {
 #[must_use = "the file is removed unless `commit` is called"]
 pub struct StagedFile {
     file: WrittenFile,
-    /// Those that it gets at the commit. They are the old file's, which may be read-only.
-    permissions: Permissions,
     target: PathBuf,
     options: Options,
 }
@@ -105,10 +102,8 @@ impl Options {
         let mut options = self.clone();
         options.takes_reserved_arrays = true;
         let file = options.write_beside(path, value, |_| Ok(()))?;
-        let permissions = file.allow_writing().map_err(|error| error.in_file(path))?;
         Ok(StagedFile {
             file,
-            permissions,
             target: path.to_owned(),
             options,
         })
@@ -139,9 +134,6 @@ impl StagedFile {
     /// It fails if the file cannot be synced or renamed, or if the old file is being edited.
     pub fn commit(self) -> Result<()> {
         let in_file = |error: Error| error.in_file(&self.target);
-        self.file
-            .set_permissions(self.permissions)
-            .map_err(in_file)?;
         self.file.commit(&self.options).map_err(in_file)
     }
 }

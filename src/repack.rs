@@ -147,7 +147,6 @@ impl<'a> Repack<'a> {
             UserBlock::Copied(bytes) => bytes,
         };
         let file = copy::create_file(staged.path(), &self.root, user_block_bytes)?;
-        staged.adopt(file.descriptor())?;
 
         // Progress is reported for what is read, so that each byte counts once.
         let root = file.root(&self.operation.uncounted())?;
@@ -167,8 +166,8 @@ impl<'a> Repack<'a> {
             self.check(&copies, staged.path(), CheckScope::ForeignFilters)?;
         }
         match writer {
-            Some(writer) => staged.commit_as(writer, &descriptor, self.options.sync),
-            None => staged.commit(&descriptor, self.options.sync),
+            Some(writer) => staged.commit_as(writer, self.options.sync),
+            None => staged.commit(self.options.sync),
         }
     }
 

@@ -10,6 +10,7 @@ use super::editing::Editing;
 use super::target::Target;
 use super::{Access, Archive};
 use crate::base::error::{Error, Result, bail, error};
+use crate::base::process::ProcessBound;
 use crate::format::names;
 use crate::node::Waypoint;
 use crate::options::Options;
@@ -54,7 +55,11 @@ impl Options {
                 "a Shogun file is not edited; load it as a `Value` and write it with `shogun::to_file`"
             );
         }
-        Archive::new(Access::Editing(Box::new(editing)), Some(path), self)
+        Archive::new(
+            Access::Editing(Box::new(ProcessBound::new(editing))),
+            Some(path),
+            self,
+        )
     }
 }
 
@@ -115,8 +120,8 @@ impl Archive {
 
     /// Removes the value at `path`.
     ///
-    /// HDF5 does not use the freed space once the file is closed. [`repack`](crate::repack()) gives it
-    /// back.
+    /// Its bytes are erased, as are those of any value that is replaced or cut off. HDF5 does not use the
+    /// freed space once the file is closed, and [`repack`](crate::repack()) gives it back.
     ///
     /// # Errors
     /// It fails if there is no such value. Of a sequence, only the last element can be removed.
@@ -132,7 +137,8 @@ impl Archive {
     /// not damage the file. With [`Options::sync`] turned off, that holds only from this call on.
     ///
     /// # Errors
-    /// It fails if the file cannot be written, or is open only for reading.
+    /// It fails if the file cannot be written, or is open only for reading. Once a sync has failed,
+    /// so does every later change, sync and close, until the file is opened again.
     pub fn sync(&mut self) -> Result<()> {
         let synced = self.editing().and_then(|editing| editing.sync());
         synced.map_err(|error| self.locate(error))
@@ -141,7 +147,7 @@ impl Archive {
     /// Finishes the edits. The file is closed, sealed again if it was sealed, and synced. A copy is
     /// put in the place of its original.
     ///
-    /// Dropping an archive that is edited in place does the same, but cannot report an error.
+    /// Dropping an archive that is edited in place does the same, and prints any error to standard error.
     ///
     /// # Errors
     /// It fails if the file cannot be written.
@@ -165,6 +171,7 @@ impl Archive {
         change: impl FnOnce(&Self, &Options) -> Result<()>,
     ) -> Result<()> {
         self.editing()?;
+        names::check_has_no_empty_name(path)?;
         self.options.check_compression()?;
         // A load of the whole file passes through the groups on the path.
         let options = self.options.below(names::segments(path).count())?;
@@ -187,7 +194,7 @@ impl Archive {
 
     /// Finds the member at `path`.
     fn target(&self, path: &str, missing: MissingGroups) -> Result<Target> {
-        let file = self.editing()?.file()?;
+        let editing = self.editing()?;
         let mut names = names::segments(path);
         let Some(last_name) = names.next_back() else {
             bail!(
@@ -204,16 +211,16 @@ impl Archive {
             if missing == MissingGroups::Fail {
                 bail!(NotFound, "there is no member `{name}`");
             }
-            let target = Target::in_group(file, &parent, &name)?;
+            let target = Target::in_group(editing, &parent, &name)?;
             parent = Waypoint::created(target.create_group()?, target.is_ours())?;
         }
-        Target::in_group(file, &parent, &last_name)
+        Target::in_group(editing, &parent, &last_name)
     }
 
     /// The same for a sequence, which may also be the whole file.
     pub(super) fn sequence_target(&self, path: &str, missing: MissingGroups) -> Result<Target> {
         if names::segments(path).next().is_none()
-            && let Some(target) = Target::whole_file(self.editing()?.file()?, &self.root()?)?
+            && let Some(target) = Target::whole_file(self.editing()?, &self.root()?)?
         {
             return Ok(target);
         }
@@ -222,21 +229,21 @@ impl Archive {
 
     pub(super) fn editing(&self) -> Result<&Editing> {
         match &self.access {
-            Access::Editing(editing) => Ok(editing),
+            Access::Editing(editing) => editing.get(),
             _ => Err(only_for_reading()),
         }
     }
 
     fn editing_mut(&mut self) -> Result<&mut Editing> {
         match &mut self.access {
-            Access::Editing(editing) => Ok(editing),
+            Access::Editing(editing) => editing.get_mut(),
             _ => Err(only_for_reading()),
         }
     }
 
     fn finish(&mut self) -> Result<()> {
         match std::mem::replace(&mut self.access, Access::Closed) {
-            Access::Editing(editing) => editing.finish(&self.options),
+            Access::Editing(editing) => editing.into_inner()?.finish(&self.options),
             _ => Ok(()),
         }
     }
@@ -244,9 +251,10 @@ impl Archive {
 
 impl Drop for Archive {
     fn drop(&mut self) {
-        if self.editing().is_ok_and(|editing| !editing.is_on_copy()) {
-            // `close` is there for those who want to know of an error.
-            let _ = self.finish();
+        if self.editing().is_ok_and(|editing| !editing.is_on_copy())
+            && let Err(error) = self.finish()
+        {
+            self.locate(error).report_from_drop("closing an archive");
         }
     }
 }

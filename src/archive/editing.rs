@@ -1,10 +1,10 @@
 //! A file that is open for changes, and how each change begins and ends.
 
-use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::references::References;
 use crate::base::error::{Error, Result, error};
 use crate::file::{Staged, WriterLock, seal};
 use crate::h5::LibraryFile;
@@ -19,7 +19,7 @@ pub(super) struct Editing {
     path: PathBuf,
     is_sealed: bool,
     /// The copy that is being edited, if the original is to be replaced only at the end.
-    copy: Option<WorkingCopy>,
+    copy: Option<Staged>,
     /// It comes last, so that the next writer finds all else closed.
     lock: WriterLock,
 }
@@ -28,11 +28,7 @@ pub(super) struct Editing {
 struct Library {
     file: Arc<LibraryFile>,
     headroom: Headroom,
-}
-
-struct WorkingCopy {
-    staged: Staged,
-    file: Arc<fs::File>,
+    references: Arc<References>,
 }
 
 impl Editing {
@@ -44,12 +40,10 @@ impl Editing {
 
     pub(super) fn on_copy(path: &Path, options: &Options) -> Result<Self> {
         let lock = WriterLock::for_copying(path)?;
-        let staged = Staged::beside(path)?;
-        let file = Arc::new(staged.create()?);
-        io::copy(&mut &**lock.file(), &mut &*file)?;
+        let copy = Staged::beside(path)?;
+        io::copy(&mut &**lock.file(), &mut &**copy.file())?;
         // The copy is synced once, before it is renamed.
-        let journal = JournaledFile::open(file.clone(), false)?;
-        let copy = WorkingCopy { staged, file };
+        let journal = JournaledFile::open(copy.file().clone(), false)?;
         Self::start(path, lock, journal, Some(copy), options)
     }
 
@@ -57,7 +51,7 @@ impl Editing {
         path: &Path,
         lock: WriterLock,
         journal: JournaledFile,
-        copy: Option<WorkingCopy>,
+        copy: Option<Staged>,
         options: &Options,
     ) -> Result<Self> {
         let mut editing = Self {
@@ -75,7 +69,11 @@ impl Editing {
     fn open_library(&mut self) -> Result<()> {
         let file = LibraryFile::open(&self.journal, &self.path)?;
         let headroom = Headroom::new(file.size()?);
-        self.library = Some(Library { file, headroom });
+        self.library = Some(Library {
+            file,
+            headroom,
+            references: Arc::default(),
+        });
         Ok(())
     }
 
@@ -93,13 +91,18 @@ impl Editing {
         }
     }
 
+    pub(super) fn references(&self) -> Result<&Arc<References>> {
+        let library = self.library.as_ref().ok_or_else(not_taken_back)?;
+        Ok(&library.references)
+    }
+
     pub(super) fn is_on_copy(&self) -> bool {
         self.copy.is_some()
     }
 
     /// Gets ready for a change, which must end in [`Editing::commit`] or [`Editing::roll_back`].
     pub(super) fn begin(&mut self) -> Result<()> {
-        self.journal.check_is_untouched()?;
+        self.journal.check_can_go_on()?;
         if self.library.is_none() {
             self.roll_back()?;
         }
@@ -116,9 +119,10 @@ impl Editing {
         let root = library.file.root(&options.operation())?;
         library.headroom.keep_loadable(&root)?;
         root.close()?;
+        library.file.erase_removed(&options.operation())?;
 
         // libhdf5 brings a lasting record of free space up to date only when it closes the file.
-        if !library.file.parse_afresh()?.has_superblock_extension() {
+        if !library.file.parsed()?.has_superblock_extension() {
             return self.journal.commit();
         }
         self.close_library()?;
@@ -151,15 +155,15 @@ impl Editing {
 
     pub(super) fn sync(&self) -> Result<()> {
         self.lock.check_is_still_there()?;
-        self.journal.check_is_untouched()?;
+        self.journal.check_can_go_on()?;
         self.journal.sync()
     }
 
     /// Closes the file, seals it again if it was sealed, and puts a copy in its original's place.
     pub(super) fn finish(mut self, options: &Options) -> Result<()> {
-        if let Err(error) = self.journal.check_is_untouched() {
+        if let Err(error) = self.journal.check_can_go_on() {
             // libhdf5 writes as it closes the file, and none of that may reach it.
-            self.journal.fail(error!(Io, "the file is no longer ours"));
+            self.journal.fail(error!(Io, "the file is left as it is"));
             return Err(error);
         }
         let last_change = self.commit_last_change(options);
@@ -169,7 +173,7 @@ impl Editing {
         self.journal.close()?;
         last_change?;
         match self.copy {
-            Some(copy) => copy.staged.commit_as(&self.lock, &copy.file, options.sync),
+            Some(copy) => copy.commit_as(&self.lock, options.sync),
             None => self.lock.check_is_still_there(),
         }
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::edit::MissingGroups;
 use super::pattern::Pattern;
 use super::target::{SequenceForm, Target};
-use super::{Archive, Entry, regrow};
+use super::{Archive, Entry, fit, regrow};
 use crate::array::Tensor;
 use crate::base::depth::with_stack;
 use crate::base::error::{Error, Result, bail, error};
@@ -58,7 +58,8 @@ impl Archive {
             let target = archive.sequence_target(path, MissingGroups::Create)?;
             let mut form = target.sequence_form()?;
             if form == SequenceForm::Groups {
-                let version = target.push_elements(rows, path, options)?;
+                let check = |index| fit::check_element(archive, path, index);
+                let version = target.push_elements(rows, path, options, check)?;
                 return archive.raise_format_version(path, version);
             }
             let mut version = FormatVersion::V1;
@@ -99,10 +100,9 @@ impl Archive {
     /// [`NotFound`](crate::ErrorKind::NotFound) if there is no such sequence, and
     /// [`Range`](crate::ErrorKind::Range) if it has fewer rows than that.
     pub fn truncate(&mut self, path: &str, rows: usize) -> Result<()> {
-        let entry = self.entry(path)?;
-        let len = entry.sequence_len()?;
-        drop(entry);
         self.change(path, |archive, options| {
+            let len = archive.entry(path).and_then(|entry| entry.sequence_len());
+            let len = len.map_err(Error::unlocated)?;
             if rows > len {
                 bail!(
                     Range,

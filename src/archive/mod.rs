@@ -8,11 +8,15 @@ mod entry;
 #[cfg(saving)]
 mod filetype;
 #[cfg(saving)]
+mod fit;
+#[cfg(saving)]
 mod log;
 #[cfg(saving)]
 mod mapped;
 #[cfg(saving)]
 mod pattern;
+#[cfg(saving)]
+mod references;
 #[cfg(saving)]
 mod regrow;
 mod slices;
@@ -35,6 +39,7 @@ use serde::de::DeserializeOwned;
 #[cfg(saving)]
 use self::editing::Editing;
 use crate::base::error::{Error, Result, bail};
+use crate::base::process::ProcessBound;
 use crate::base::source::Stream;
 use crate::file::seal;
 use crate::node::Shortcut;
@@ -73,7 +78,7 @@ pub struct Archive {
 enum Access {
     Reading(Arc<File>),
     #[cfg(saving)]
-    Editing(Box<Editing>),
+    Editing(Box<ProcessBound<Editing>>),
     Closed,
 }
 
@@ -229,7 +234,7 @@ impl Archive {
         match &self.access {
             Access::Reading(file) => Ok(file.clone()),
             #[cfg(saving)]
-            Access::Editing(editing) => editing.file()?.parsed(),
+            Access::Editing(editing) => editing.get()?.file()?.parsed(),
             Access::Closed => bail!(Invalid, "the file is closed"),
         }
     }

@@ -1,50 +1,53 @@
-//! Taking a member out of its group, and deciding whether its space may be used again.
+//! Taking a member out of its group, and deciding what goes with it.
 
 use std::collections::HashSet;
 
+use super::references::References;
 use crate::base::error::Result;
 use crate::h5::{self, Editor};
 use crate::layout::Host;
-use crate::parse::{Object, Target};
+use crate::parse::{Address, Object};
 
-/// Removes a link if there is one.
-///
-/// libhdf5 frees what no link leads to any more. In two cases it must not, and the object then stays
-/// in the file without a name:
-///
-/// - Another tool's references may point to it. They would lead to whatever is stored there next.
-/// - libhdf5 is too old for some part of it. It would free the others, fail, and keep the link.
-pub(super) fn unlink(group: &Editor, name: &str, host: Host) -> Result<()> {
+/// Removes a link if there is one. What nothing else leads to is erased.
+pub(super) fn unlink(
+    group: &Editor,
+    name: &str,
+    host: Host,
+    references: &References,
+) -> Result<()> {
     if !group.has_link(name)? {
         return Ok(());
     }
-    let parsed = group.parsed()?;
-    if let Some(address) = parsed.link_address(name)?
-        && group.as_builder().file().was_there_at_opening(address)
-    {
-        let can_be_freed = || is_known_to_library(parsed.relative(address)?);
-        if host == Host::Foreign || !can_be_freed().unwrap_or(false) {
-            group.as_builder().open_address(address)?.keep_forever()?;
-        }
+    let builder = group.as_builder();
+    let address = group.parsed()?.link_address(name)?;
+    let Some(address) = address.filter(|&address| builder.file().was_there_at_opening(address))
+    else {
+        return group.remove_link(name);
+    };
+
+    // Another tool's reference must not lead to whatever is stored in its object's place next.
+    let top = group.parsed()?.relative(address)?;
+    let mut kept = HashSet::new();
+    if host == Host::Foreign {
+        let unknown = |error: crate::Error| error.during("looking for references to this member");
+        kept = references.still_needed(&top).map_err(unknown)?;
+    }
+    let freed = h5::freed_with(&top, |address| kept.contains(&address))?;
+    if !are_known_to_library(&top, &freed)? {
+        // libhdf5 would free some parts, fail, and keep the link.
+        return group.abandon_link(name, &freed);
+    }
+    for address in kept {
+        builder.open_address(address)?.keep_forever()?;
     }
     group.remove_link(name)
 }
 
-/// Whether libhdf5 can decode an object and all that it leads to.
-fn is_known_to_library(top: Object) -> Result<bool> {
-    let mut seen = HashSet::from([top.address()]);
-    let mut unvisited = vec![top.address()];
-    while let Some(address) = unvisited.pop() {
-        let object = top.relative(address)?;
-        if !h5::can_decode(&object)? {
+/// Whether libhdf5 is new enough to decode these objects of `file`.
+fn are_known_to_library(file: &Object, objects: &[Address]) -> Result<bool> {
+    for &address in objects {
+        if !h5::can_decode(&file.relative(address)?)? {
             return Ok(false);
-        }
-        for link in object.links()? {
-            if let Target::Hard(member) = link.target
-                && seen.insert(member)
-            {
-                unvisited.push(member);
-            }
         }
     }
     Ok(true)

@@ -223,6 +223,13 @@ impl Error {
         self
     }
 
+    /// Prints an error that has come up in a `drop`, where there is no caller to return it to.
+    pub(crate) fn report_from_drop(&self, action: &str) {
+        let report = format!("serde-hdf5: {action} has failed: {self}\n");
+        // Unlike `eprintln!`, this does not panic if standard error is closed.
+        let _ = io::Write::write_all(&mut io::stderr(), report.as_bytes());
+    }
+
     /// Whether serde has just reported a missing field, here and not in some member further down.
     pub(crate) fn is_missing_field(&self) -> bool {
         self.0.is_missing_field && self.0.path.is_empty()

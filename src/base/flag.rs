@@ -10,6 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::process::Process;
 use super::system::{self, Lock};
 
 const FIRST: u64 = 1 << 62;
@@ -20,22 +21,26 @@ pub(crate) const WRITER: u64 = FIRST;
 pub(crate) const REPLACER: u64 = FIRST + 1;
 /// The writer has checked the journal, so readers need not.
 pub(crate) const JOURNAL_IS_SOUND: u64 = FIRST + 2;
-/// This temporary file is still being written.
+/// This temporary file or lock file is still in use.
 pub(crate) const STAGED: u64 = FIRST + 3;
 /// This file is open, and no other tool may write to it. It stands in for a shared `flock`.
 pub(crate) const OPEN: u64 = FIRST + 4;
-/// On a folder, one flag for each temporary file in it that is still being written.
-pub(crate) const STAGED_NAMES: Range<u64> = FIRST + (1 << 56)..FIRST + (1 << 57);
+/// On a folder, one flag for each claim on something in it.
+pub(crate) const CLAIMS: Range<u64> = FIRST + (1 << 56)..FIRST + (1 << 57);
 /// One flag for each generation of the file that a reader is looking at.
 pub(crate) const READERS: Range<u64> = FIRST + (1 << 60)..FIRST + (1 << 61);
 
 /// How long to wait before each new try at a lock that somebody else has.
 const PAUSES_MS: [u64; 5] = [1, 4, 16, 64, 256];
 
-/// A raised flag. Dropping it lowers it, also if a child process has inherited the file.
+/// A raised flag. Dropping it in the process that raised it lowers it, also if a child process has
+/// inherited the file.
 pub(crate) struct Flag {
     file: Arc<File>,
     bytes: Range<u64>,
+    owner: Process,
+    /// The count of forks when it was raised, if it stands for children too.
+    forks_before: Option<u64>,
 }
 
 impl Flag {
@@ -45,7 +50,16 @@ impl Flag {
         Self::lock(file, flag..flag + 1, Lock::Shared)
     }
 
-    /// The same, but it also fails with `WouldBlock` if another has raised this flag.
+    /// The same for a flag that a child of `fork` goes on relying on. If there has been one, the flag
+    /// stays up until both have closed the file.
+    pub(crate) fn raise_for_children_too(file: &Arc<File>, flag: u64) -> io::Result<Self> {
+        let forks_before = system::fork_count();
+        let mut raised = Self::raise(file, flag)?;
+        raised.forks_before = Some(forks_before);
+        Ok(raised)
+    }
+
+    /// The same as [`Flag::raise`], but it also fails with `WouldBlock` if another has raised this flag.
     pub(crate) fn raise_alone(file: &Arc<File>, flag: u64) -> io::Result<Self> {
         Self::lock(file, flag..flag + 1, Lock::Only)
     }
@@ -57,15 +71,22 @@ impl Flag {
 
     fn lock(file: &Arc<File>, bytes: Range<u64>, lock: Lock) -> io::Result<Self> {
         system::lock(file, &bytes, lock)?;
-        let file = file.clone();
-        Ok(Self { file, bytes })
+        Ok(Self {
+            file: file.clone(),
+            bytes,
+            owner: Process::current(),
+            forks_before: None,
+        })
     }
 }
 
 impl Drop for Flag {
     fn drop(&mut self) {
-        // If this fails, closing the file lowers the flag.
-        let _ = system::unlock(&self.file, &self.bytes);
+        let has_forked = |before| before != system::fork_count();
+        if self.owner.is_current() && !self.forks_before.is_some_and(has_forked) {
+            // If this fails, closing the file lowers the flag.
+            let _ = system::unlock(&self.file, &self.bytes);
+        }
     }
 }
 
@@ -77,6 +98,11 @@ pub(crate) fn raise_until_closed(file: &File, flag: u64) -> io::Result<()> {
 /// Lowers such a flag before that.
 pub(crate) fn lower(file: &File, flag: u64) -> io::Result<()> {
     system::unlock(file, &(flag..flag + 1))
+}
+
+/// Whether an attempt at a flag has failed because the file system has no locks.
+pub(crate) fn are_missing(cause: &io::Error) -> bool {
+    cause.kind() != io::ErrorKind::WouldBlock
 }
 
 /// Whether another opening of the file has raised a flag. This one must not have raised it.

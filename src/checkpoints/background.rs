@@ -65,8 +65,9 @@ impl Background {
 
 impl Drop for Background {
     fn drop(&mut self) {
-        // `Checkpoints::wait` is there for those who want to know of an error.
-        let _ = self.wait();
+        if let Err(error) = self.wait() {
+            error.report_from_drop("saving a checkpoint");
+        }
     }
 }
 

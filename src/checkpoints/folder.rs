@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fs, io};
 
 use serde::Serialize;
@@ -10,27 +10,39 @@ use serde::Serialize;
 use super::lock;
 use crate::base::element::ElementType;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::process::PerProcess;
+use crate::base::source::WriteStamp;
+use crate::base::system;
 use crate::de::Deserializer;
 use crate::file;
 use crate::format::names;
-use crate::front::WrittenFile;
 use crate::h5::{Builder, Data};
 use crate::options::Options;
 use crate::parse::Cells;
+
+/// The subfolder that a rewind moves checkpoints to.
+const SUPERSEDED: &str = "superseded";
 
 #[derive(Clone)]
 pub(super) struct Folder {
     /// It is absolute, since a save ends later than its call.
     path: PathBuf,
     options: Options,
-    /// What is known of the steps that have been saved or opened. All clones share it.
-    conditions: Arc<Mutex<BTreeMap<u64, Condition>>>,
+    /// What is known of the steps that have been saved or opened. All clones share it. A child of
+    /// `fork` has its own, since the parent's background thread may have been holding the lock.
+    findings: Arc<PerProcess<Mutex<BTreeMap<u64, Finding>>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Condition {
     Whole,
     Damaged,
+}
+
+struct Finding {
+    condition: Condition,
+    /// It holds for as long as the file has this stamp.
+    stamp: Option<WriteStamp>,
 }
 
 impl Folder {
@@ -43,7 +55,7 @@ impl Folder {
         let folder = Self {
             path: create().map_err(|error: Error| error.in_file(path))?,
             options: options.clone().seal(true),
-            conditions: Arc::default(),
+            findings: Arc::new(PerProcess::new()),
         };
         folder.remove_abandoned_files()?;
         Ok(folder)
@@ -69,12 +81,34 @@ impl Folder {
         Ok(steps)
     }
 
-    pub(super) fn write<T: ?Sized + Serialize>(
+    /// Saves a step that has no file yet. Only a power cut can lose it, until [`Folder::sync`].
+    pub(super) fn add<T: ?Sized + Serialize>(
         &self,
         step: u64,
         value: &T,
         metric: Option<f64>,
-    ) -> Result<WrittenFile> {
+    ) -> Result<Arc<fs::File>> {
+        self.save(step, value, metric, &self.options.clone().sync(false))
+    }
+
+    /// Saves a step again, and syncs it as any save does.
+    pub(super) fn replace<T: ?Sized + Serialize>(
+        &self,
+        step: u64,
+        value: &T,
+        metric: Option<f64>,
+    ) -> Result<()> {
+        self.save(step, value, metric, &self.options)?;
+        Ok(())
+    }
+
+    fn save<T: ?Sized + Serialize>(
+        &self,
+        step: u64,
+        value: &T,
+        metric: Option<f64>,
+        options: &Options,
+    ) -> Result<Arc<fs::File>> {
         let add_metric = |root: &Builder| {
             let Some(metric) = metric else {
                 return Ok(());
@@ -82,37 +116,74 @@ impl Folder {
             let data = Data::numbers(ElementType::F64, bytemuck::bytes_of(&metric))?;
             root.write_attribute(names::METRIC, Some(&[]), &data)
         };
-        self.options
-            .write_beside(&self.path_of(step), value, add_metric)
+        let path = self.path_of(step);
+        let written = options.write_beside(&path, value, add_metric)?;
+        let file = written.descriptor().clone();
+        let committed = written.commit(options);
+        committed.map_err(|error| error.in_file(&path))?;
+        self.note(step, Condition::Whole, self.stamp_of(step));
+        Ok(file)
     }
 
-    pub(super) fn put_in_place(&self, step: u64, written: WrittenFile) -> Result<()> {
-        // The other cores are the training's.
-        let options = self.options.clone().threads(1);
-        written
-            .commit(&options)
-            .map_err(|error| error.in_file(&self.path_of(step)))?;
-        lock(&self.conditions).insert(step, Condition::Whole);
-        Ok(())
+    /// Waits until a checkpoint that has been added is on the disk.
+    pub(super) fn sync(&self, step: u64, file: &fs::File) -> Result<()> {
+        if !self.options.sync {
+            return Ok(());
+        }
+        let in_file = |cause: io::Error| Error::from(cause).in_file(&self.path_of(step));
+        if let Err(cause) = system::sync_with(file, fs::File::sync_all) {
+            // It still looks whole from memory, and would push out one that is on the disk.
+            let _ = self.remove(step);
+            return Err(in_file(cause));
+        }
+        system::sync_folder(&self.path).map_err(in_file)
+    }
+
+    /// Moves the checkpoints after `step` out of the way, where they replace nothing.
+    pub(super) fn supersede_after(&self, step: u64) -> Result<()> {
+        let mut later_steps = self.steps()?;
+        later_steps.retain(|&other| other > step);
+        if later_steps.is_empty() {
+            return Ok(());
+        }
+        let superseded = self.path.join(SUPERSEDED);
+        let move_all = || {
+            file::create_folder(&superseded, self.options.sync)?;
+            // The last one goes last, so that after a kill `latest` is still what was saved last.
+            for &later in &later_steps {
+                fs::rename(self.path_of(later), unused_path(&superseded, later)?)?;
+            }
+            if self.options.sync {
+                system::sync_folder(&superseded)?;
+                system::sync_folder(&self.path)?;
+            }
+            Ok(())
+        };
+        move_all().map_err(|error: Error| error.in_file(&superseded))
     }
 
     /// Opens a checkpoint, and checks its seal.
     pub(super) fn open_sealed(&self, step: u64) -> Result<Deserializer> {
+        let stamp = self.stamp_of(step);
         let opened = self.options.file_deserializer(self.path_of(step));
-        let condition = match &opened {
-            Ok(_) => Condition::Whole,
-            Err(error) if is_damage(error) => Condition::Damaged,
-            Err(_) => return opened,
-        };
-        lock(&self.conditions).insert(step, condition);
+        match &opened {
+            Ok(_) => self.note(step, Condition::Whole, stamp),
+            Err(error) if is_damage(error) => self.note(step, Condition::Damaged, stamp),
+            Err(_) => {}
+        }
         opened
     }
 
     /// Whether a checkpoint is there and is not damaged. Its seal is checked unless that is known.
     pub(super) fn is_whole(&self, step: u64) -> Result<bool> {
-        if let Some(condition) = lock(&self.conditions).get(&step) {
-            return Ok(*condition == Condition::Whole);
+        match self.known_condition(step) {
+            Some(condition) => Ok(condition == Condition::Whole),
+            None => self.check_is_whole(step),
         }
+    }
+
+    /// The same, but its seal is checked in any case.
+    pub(super) fn check_is_whole(&self, step: u64) -> Result<bool> {
         match self.open_sealed(step) {
             Ok(_) => Ok(true),
             Err(error) if is_damage(&error) || is_missing(&error) => Ok(false),
@@ -120,11 +191,34 @@ impl Folder {
         }
     }
 
+    pub(super) fn is_known_to_be_damaged(&self, step: u64) -> bool {
+        self.known_condition(step) == Some(Condition::Damaged)
+    }
+
     /// The steps that have been found damaged, and have not been saved again since.
     pub(super) fn damaged(&self) -> Vec<u64> {
-        let mut conditions = lock(&self.conditions).clone();
-        conditions.retain(|_, condition| *condition == Condition::Damaged);
-        conditions.into_keys().collect()
+        let findings = self.findings();
+        let is_damaged = |step: &u64| findings[step].condition == Condition::Damaged;
+        findings.keys().copied().filter(is_damaged).collect()
+    }
+
+    fn known_condition(&self, step: u64) -> Option<Condition> {
+        let stamp = self.stamp_of(step);
+        let findings = self.findings();
+        let finding = findings.get(&step)?;
+        (finding.stamp == stamp).then_some(finding.condition)
+    }
+
+    fn note(&self, step: u64, condition: Condition, stamp: Option<WriteStamp>) {
+        self.findings().insert(step, Finding { condition, stamp });
+    }
+
+    fn findings(&self) -> MutexGuard<'_, BTreeMap<u64, Finding>> {
+        lock(self.findings.get_or_init(Mutex::default))
+    }
+
+    fn stamp_of(&self, step: u64) -> Option<WriteStamp> {
+        WriteStamp::of(&self.path_of(step).metadata().ok()?).ok()
     }
 
     /// The metric of a checkpoint, unless it has none, is damaged or is gone.
@@ -171,6 +265,18 @@ impl Folder {
 /// The zeros make a listing of the folder show the steps in order.
 fn name_of(step: u64) -> String {
     format!("step-{step:08}.h5")
+}
+
+/// A path for a step's file that nothing in `folder` has. A step can be superseded many times.
+fn unused_path(folder: &Path, step: u64) -> io::Result<PathBuf> {
+    let first = folder.join(name_of(step));
+    let mut path = first.clone();
+    let mut number = 1;
+    while path.try_exists()? {
+        number += 1;
+        path = first.with_extension(format!("{number}.h5"));
+    }
+    Ok(path)
 }
 
 /// Only the very name that we would give a step is taken for it, so no other file is ever removed.

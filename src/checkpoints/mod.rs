@@ -3,6 +3,7 @@
 mod background;
 mod folder;
 mod rotation;
+mod saver;
 
 pub use rotation::Better;
 
@@ -13,10 +14,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::background::Background;
 use self::folder::Folder;
 use self::rotation::Rotation;
+use self::saver::Saver;
 use crate::base::error::{Result, bail};
+use crate::base::process::ProcessBound;
 use crate::de::Deserializer;
 use crate::options::Options;
 
@@ -39,11 +41,15 @@ use crate::options::Options;
 /// ```
 ///
 /// A save is finished in the background. If that fails, the next call returns the error and does
-/// nothing else. Dropping this waits for the saves too, but cannot report an error.
+/// nothing else. Dropping this waits for the saves too, and prints such an error to standard error.
+///
+/// From its first save until it is dropped, it is the folder's one saver. Any number of others can
+/// load from the folder meanwhile.
 pub struct Checkpoints {
     folder: Folder,
     rotation: Rotation,
-    background: Mutex<Background>,
+    /// It is `None` until the first save or rewind.
+    saver: Mutex<Option<ProcessBound<Saver>>>,
 }
 
 impl Options {
@@ -52,7 +58,7 @@ impl Options {
         Ok(Checkpoints {
             folder: Folder::open(folder.as_ref(), self)?,
             rotation: Rotation::default(),
-            background: Mutex::default(),
+            saver: Mutex::default(),
         })
     }
 }
@@ -71,8 +77,8 @@ impl Checkpoints {
 
     /// Keeps only the last `count` checkpoints, and at least one.
     ///
-    /// An old one is removed once a new one is on the disk. Steps after the one that was saved are
-    /// never removed, and those that have been found damaged do not count.
+    /// An old one is removed once a new one is on the disk. Those that have been found damaged do not
+    /// count.
     #[must_use]
     pub fn keep_last(mut self, count: usize) -> Self {
         self.rotation.last = Some(count.max(1));
@@ -101,14 +107,16 @@ impl Checkpoints {
         self
     }
 
-    /// Saves a value as the checkpoint of `step`, in place of any that it has.
+    /// Saves a value as the checkpoint of `step`, in place of any that it has. That one's metric stays.
     ///
-    /// It returns as soon as the value has been written to a temporary file, and may be changed again.
-    /// Sealing, syncing and renaming that file, and removing old ones, go on in the background. If two
-    /// earlier saves are still unfinished, it waits for the first.
+    /// When it returns, the checkpoint is in its place, and only a power cut can lose it. Syncing it and
+    /// removing old ones go on in the background. If two earlier saves are still unfinished, it waits
+    /// for the first.
     ///
     /// # Errors
-    /// It fails as [`to_file`](crate::to_file) does, and with the error of an earlier save.
+    /// It fails as [`to_file`](crate::to_file) does, and with the error of an earlier save. It also
+    /// fails if the folder has another saver, or a whole checkpoint of a later step. For that, see
+    /// [`Checkpoints::rewind`].
     pub fn save<T: ?Sized + Serialize>(&self, step: u64, value: &T) -> Result<()> {
         self.start_saving(step, value, None)
     }
@@ -134,15 +142,31 @@ impl Checkpoints {
         value: &T,
         metric: Option<f64>,
     ) -> Result<()> {
-        lock(&self.background).make_room()?;
-        let written = self.folder.write(step, value, metric)?;
+        self.with_saver(|saver| saver.save(self.folder.clone(), self.rotation, step, value, metric))
+    }
 
-        let folder = self.folder.clone();
-        let rotation = self.rotation;
-        lock(&self.background).start(move || {
-            folder.put_in_place(step, written)?;
-            rotation.remove_old(&folder, step)?;
-            folder.remove_abandoned_files()
+    /// Moves the checkpoints after `step` into the subfolder `superseded`, so that the run can go on
+    /// from there. Nothing is deleted. It [waits](Self::wait) first.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// let checkpoints = serde_hdf5::Checkpoints::open(&folder)?;
+    /// checkpoints.save(100, "good")?;
+    /// checkpoints.save(200, "diverged")?;
+    ///
+    /// checkpoints.rewind(100)?;
+    /// checkpoints.save(150, "better")?;
+    /// assert_eq!(checkpoints.steps()?, [100, 150]);
+    /// # Ok::<(), serde_hdf5::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails as [`Checkpoints::wait`] does, if the folder has another saver, and if a file cannot be
+    /// moved.
+    pub fn rewind(&self, step: u64) -> Result<()> {
+        self.with_saver(|saver| {
+            saver.wait()?;
+            self.folder.supersede_after(step)
         })
     }
 
@@ -151,7 +175,24 @@ impl Checkpoints {
     /// # Errors
     /// It fails with the error of a save that could not be finished.
     pub fn wait(&self) -> Result<()> {
-        lock(&self.background).wait()
+        match &mut *lock(&self.saver) {
+            Some(saver) => self.own(saver)?.wait(),
+            None => Ok(()),
+        }
+    }
+
+    fn with_saver(&self, work: impl FnOnce(&mut Saver) -> Result<()>) -> Result<()> {
+        let mut slot = lock(&self.saver);
+        let saver = match &mut *slot {
+            Some(saver) => saver,
+            None => slot.insert(ProcessBound::new(Saver::start(&self.folder)?)),
+        };
+        work(self.own(saver)?)
+    }
+
+    fn own<'a>(&self, saver: &'a mut ProcessBound<Saver>) -> Result<&'a mut Saver> {
+        let saver = saver.get_mut();
+        saver.map_err(|error| error.in_file(self.folder.path()))
     }
 
     /// The steps that have a checkpoint, in ascending order. It [waits](Self::wait) first.
@@ -159,7 +200,10 @@ impl Checkpoints {
     /// # Errors
     /// It fails as [`Checkpoints::wait`] does, and if the folder cannot be listed.
     pub fn steps(&self) -> Result<Vec<u64>> {
-        self.wait()?;
+        // A child of `fork` can read, and the saves are not its own to wait for.
+        if let Some(Ok(saver)) = lock(&self.saver).as_mut().map(ProcessBound::get_mut) {
+            saver.wait()?;
+        }
         self.folder.steps()
     }
 

@@ -45,12 +45,11 @@ impl Rotation {
             (None, None) => return Ok(()),
             (last, _) => last.unwrap_or(1),
         };
-        // A run that has gone back to an earlier step must not lose its new checkpoints to the old ones.
+        // A later one is damaged, or is not known to be on the disk yet.
         let mut steps = folder.steps()?;
         steps.retain(|&step| step <= new_step);
-        let damaged = folder.damaged();
         let mut whole = steps.clone();
-        whole.retain(|step| !damaged.contains(step));
+        whole.retain(|step| !folder.is_known_to_be_damaged(*step));
         let Some(&oldest_kept) = whole.iter().rev().nth(last - 1) else {
             return Ok(());
         };

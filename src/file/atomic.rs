@@ -2,45 +2,45 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-use super::lock::{self, WriterLock};
-use super::temporary::TemporaryName;
+use super::lock::{Replacement, WriterLock};
+use super::place::FilePlace;
+use super::temporary::TemporaryFile;
 use crate::base::error::{Error, Result, bail};
 use crate::base::system::{self, Permissions, sync_folder};
 
-/// As many symbolic links as Linux follows.
-const MAX_SYMBOLIC_LINKS: usize = 40;
-
 /// A file that will replace another. If it is dropped before [`Staged::commit`], it is removed.
 pub(crate) struct Staged {
-    temporary: TemporaryName,
-    target: PathBuf,
-    /// Those of the file that is replaced, if there is one.
+    temporary: TemporaryFile,
+    target: FilePlace,
+    /// What it gets at the commit if there is no file to replace by then. `None` is what it has.
     permissions: Option<Permissions>,
 }
 
 impl Staged {
-    /// Chooses a name beside `path`, or beside what it is a symbolic link to. No file has it yet.
+    /// Creates an empty file beside `path`, or beside what it is a symbolic link to.
+    ///
+    /// If it is to replace a file, nobody can open it whom that one keeps out.
     pub(crate) fn beside(path: &Path) -> Result<Self> {
-        let path = std::path::absolute(path)?;
-        let old = match fs::metadata(&path) {
-            Ok(metadata) => Some(metadata),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
-            Err(cause) => return Err(cause.into()),
+        let target = FilePlace::of(path)?;
+        let mut permissions = permissions_to_take_over(path)?;
+        let create = |path: &Path| match &permissions {
+            Some(permissions) => permissions.create_private(path),
+            None => File::create_new(path),
         };
-        let names_a_folder = path.to_string_lossy().ends_with(std::path::is_separator);
-        if names_a_folder || old.as_ref().is_some_and(|old| !old.is_file()) {
-            bail!(Io, "this is not a regular file, and is not replaced");
-        }
+        let temporary = TemporaryFile::create_in(target.folder(), create)?;
 
-        let target = follow_symbolic_links(path);
-        let permissions = match &old {
-            Some(_) => Some(Permissions::of(&target)?),
-            None => None,
-        };
+        // The umask may have made it read-only, and libhdf5 opens it again by its name.
+        let created = temporary.file().metadata()?.permissions();
+        if created.readonly() {
+            permissions.get_or_insert(Permissions::of(temporary.path())?);
+            let writable = system::with_owner_writing(&created);
+            temporary.file().set_permissions(writable)?;
+        }
         Ok(Self {
-            temporary: TemporaryName::unused_in(folder_of(&target))?,
+            temporary,
             target,
             permissions,
         })
@@ -50,49 +50,62 @@ impl Staged {
         self.temporary.path()
     }
 
-    /// Takes on the file that has been created at [`Staged::path`], and gives it the old one's
-    /// permissions. Call it before writing anything private.
-    pub(crate) fn adopt(&self, file: &File) -> Result<()> {
-        TemporaryName::mark_as_in_use(file);
-        if let Some(permissions) = &self.permissions {
-            permissions.apply_to(file, self.path())?;
-        }
-        Ok(())
-    }
-
-    /// Creates the file, for a format that libhdf5 does not write.
-    pub(crate) fn create(&self) -> Result<File> {
-        let file = File::create_new(self.path())?;
-        self.adopt(&file)?;
-        Ok(file)
+    /// It is open for reading and writing.
+    pub(crate) fn file(&self) -> &Arc<File> {
+        self.temporary.file()
     }
 
     /// Puts the complete file in place. With `sync`, it is on the disk when this returns.
     ///
     /// It fails if the old file is being edited, because the rest of those edits would be lost.
-    pub(crate) fn commit(self, file: &File, sync: bool) -> Result<()> {
-        if sync {
-            system::sync_with(file, File::sync_all)?;
-        }
-        let target = self.target.clone();
-        self.rename(|| lock::announce_replacement(&target), sync)
+    pub(crate) fn commit(self, sync: bool) -> Result<()> {
+        let locks = self.temporary.locks();
+        self.rename(|target| Replacement::announce(target, locks), sync)
     }
 
     /// Does the same for the old file's own writer.
-    pub(crate) fn commit_as(self, writer: &WriterLock, file: &File, sync: bool) -> Result<()> {
-        if sync {
-            system::sync_with(file, File::sync_all)?;
-        }
-        writer.check_is_still_there()?;
-        self.rename(|| Ok(()), sync)
+    pub(crate) fn commit_as(self, writer: &WriterLock, sync: bool) -> Result<()> {
+        self.rename(|_| writer.check_is_still_there(), sync)
     }
 
-    fn rename<T>(self, announce: impl Fn() -> Result<T>, sync: bool) -> Result<()> {
-        self.temporary.rename_to(&self.target, announce)?;
+    fn rename<T>(self, announce: impl Fn(&FilePlace) -> Result<T>, sync: bool) -> Result<()> {
+        let target = &self.target;
+        // The old file may have been made private since the start.
+        let permissions = permissions_to_take_over(target.path())?.or(self.permissions);
+        if let Some(permissions) = permissions {
+            permissions.apply_to(self.temporary.file(), self.temporary.path())?;
+        }
         if sync {
-            sync_folder(folder_of(&self.target))?;
+            system::sync_with(self.temporary.file(), File::sync_all)?;
+        }
+        self.temporary
+            .rename_to(target.path(), || announce(target))?;
+        if sync {
+            sync_folder(target.folder())?;
         }
         Ok(())
+    }
+}
+
+/// The permissions of the file at `path`, if there is one. It fails if that may not be replaced.
+fn permissions_to_take_over(path: &Path) -> Result<Option<Permissions>> {
+    let old = match fs::metadata(path) {
+        Ok(metadata) => Some(metadata),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
+        Err(cause) => return Err(cause.into()),
+    };
+    let names_a_folder = path.to_string_lossy().ends_with(std::path::is_separator);
+    if names_a_folder || old.as_ref().is_some_and(|old| !old.is_file()) {
+        bail!(Io, "this is not a regular file, and is not replaced");
+    }
+    if old.is_none() {
+        return Ok(None);
+    }
+    // A rename asks only the folder, and would pass over the file's own protection.
+    match system::check_is_writable(path).and_then(|()| Permissions::of(path)) {
+        Ok(permissions) => Ok(Some(permissions)),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(Error::from(cause).during("the old file may not be replaced")),
     }
 }
 
@@ -105,25 +118,9 @@ pub fn replace_file<E: From<Error>>(
 ) -> Result<(), E> {
     let in_file = |error: Error| error.in_file(path);
     let staged = Staged::beside(path).map_err(in_file)?;
-    let file = staged.create().map_err(in_file)?;
-    write(&file)?;
-    staged.commit(&file, true).map_err(in_file)?;
+    write(staged.file())?;
+    staged.commit(true).map_err(in_file)?;
     Ok(())
-}
-
-/// Unlike `canonicalize`, this also follows a link whose target does not exist yet.
-fn follow_symbolic_links(mut path: PathBuf) -> PathBuf {
-    for _ in 0..MAX_SYMBOLIC_LINKS {
-        let Ok(next) = fs::read_link(&path) else {
-            break;
-        };
-        path = folder_of(&path).join(next);
-    }
-    path
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().unwrap_or(path)
 }
 
 /// Creates a folder and any that are missing above it. With `sync`, they are on the disk after this.
@@ -132,7 +129,7 @@ pub(crate) fn create_folder(path: &Path, sync: bool) -> io::Result<()> {
     fs::create_dir_all(path)?;
     if sync {
         for created in missing {
-            sync_folder(folder_of(created))?;
+            sync_folder(created.parent().unwrap_or(created))?;
         }
     }
     Ok(())

@@ -1,13 +1,15 @@
 //! Keeping a file to one writer at a time, in this process and in others.
 //!
 //! Each side first raises its own [flag](crate::base::flag) and then looks for the other's, so two
-//! never both go on. Where the file system has no locks, nobody is kept out.
+//! never both go on. Where the file system has no locks, [claims](super::claim) stand in for them.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::claim::{Claim, Claims, Locks, Purpose};
+use super::place::FilePlace;
 use super::{check_is_regular, other_tools};
 use crate::base::error::{Error, Result, bail};
 use crate::base::flag::{self, Flag};
@@ -16,7 +18,7 @@ use crate::base::system::{self, FileIdentity};
 /// The right to change a file, or to replace it with a changed copy.
 pub(crate) struct WriterLock {
     file: Arc<File>,
-    _flag: Option<Flag>,
+    _claim: Claim,
     /// Whether the file had a name when it was locked.
     had_name: bool,
 }
@@ -34,20 +36,26 @@ impl WriterLock {
 
     fn acquire(path: &Path, access: &fs::OpenOptions) -> Result<Self> {
         check_is_regular(path)?;
-        flag::patiently(|| Self::try_acquire(path, access)).map_err(name_the_other_writer)
+        let place = FilePlace::of(path)?;
+        let attempt = || Self::try_acquire(path, &place, access);
+        flag::patiently(attempt).map_err(name_the_other_writer)
     }
 
-    fn try_acquire(path: &Path, access: &fs::OpenOptions) -> io::Result<Self> {
+    fn try_acquire(path: &Path, place: &FilePlace, access: &fs::OpenOptions) -> io::Result<Self> {
         let file = Arc::new(access.open(path)?);
-        let flag = match Flag::raise_alone(&file, flag::WRITER) {
-            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => return Err(cause),
-            raised => raised.ok(),
+        let flag = Flag::raise_alone(&file, flag::WRITER);
+        let locks = Locks::after(&flag);
+        let claims = Claims::new(place.folder(), locks);
+        let claim = match locks {
+            Locks::Working => Claim::Flag(flag?),
+            Locks::Missing => claims.make_alone(Purpose::Editing(place.name()))?,
         };
         let lock = Self {
-            _flag: flag,
+            _claim: claim,
             had_name: system::has_name(&file)?,
             file,
         };
+        claims.check_is_free(Purpose::Replacing(place.name()))?;
         let is_taken = !other_tools::keep_from_writing(&lock.file)
             || flag::may_be_raised(&lock.file, flag::REPLACER)
             // A save may have replaced the file before the flag was up.
@@ -81,27 +89,52 @@ impl Drop for WriterLock {
     }
 }
 
-/// Fails if the file at `path` has a writer, and else keeps writers out until the flag is dropped.
-///
-/// Any number of saves may replace one file at a time.
-pub(super) fn announce_replacement(path: &Path) -> Result<Option<Flag>> {
-    let attempt = || {
-        let Ok(file) = File::open(path).map(Arc::new) else {
-            return Ok(None);
-        };
-        let announced = Flag::raise(&file, flag::REPLACER).ok();
-        if flag::may_be_raised(&file, flag::WRITER) {
-            return Err(io::ErrorKind::WouldBlock.into());
+/// It keeps writers out while a save replaces a file.
+pub(super) struct Replacement {
+    /// This one holds also if there is no file yet, or if another save replaces it first.
+    _on_name: Claim,
+    /// This one is also seen by other machines that share the folder.
+    _on_file: Option<Flag>,
+}
+
+impl Replacement {
+    /// Fails if the file has a writer. Any number of saves may replace one file at a time.
+    pub(super) fn announce(place: &FilePlace, locks: Locks) -> Result<Self> {
+        flag::patiently(|| Self::try_announce(place, locks)).map_err(name_the_other_writer)
+    }
+
+    fn try_announce(place: &FilePlace, locks: Locks) -> io::Result<Self> {
+        let claims = Claims::new(place.folder(), locks);
+        let on_name = claims.make(Purpose::Replacing(place.name()))?;
+        let mut on_file = None;
+        if locks == Locks::Missing {
+            claims.check_is_free(Purpose::Editing(place.name()))?;
+        } else if let Ok(file) = File::open(place.path()).map(Arc::new) {
+            on_file = Flag::raise(&file, flag::REPLACER).ok();
+            if flag::may_be_raised(&file, flag::WRITER) {
+                return Err(io::ErrorKind::WouldBlock.into());
+            }
         }
-        Ok(announced)
-    };
-    flag::patiently(attempt).map_err(name_the_other_writer)
+        Ok(Self {
+            _on_name: on_name,
+            _on_file: on_file,
+        })
+    }
 }
 
 fn name_the_other_writer(cause: io::Error) -> Error {
+    let conflict = "another program has the file open for writing, or this one has";
+    explain_conflict(cause, conflict, "a file has one writer at a time")
+}
+
+/// The error for a lock that could not be had. A `WouldBlock` may carry advice, which is kept.
+pub(crate) fn explain_conflict(cause: io::Error, conflict: &str, rule: &str) -> Error {
     if cause.kind() != io::ErrorKind::WouldBlock {
         return cause.into();
     }
-    let cause = io::Error::new(cause.kind(), "a file has one writer at a time");
-    Error::from(cause).during("another program has the file open for writing, or this one has")
+    let error = Error::from(io::Error::new(cause.kind(), rule)).during(conflict);
+    match cause.get_ref() {
+        Some(advice) => error.noting(advice),
+        None => error,
+    }
 }

@@ -3,8 +3,14 @@
 #[cfg(saving)]
 mod atomic;
 #[cfg(saving)]
+pub(crate) mod claim;
+#[cfg(saving)]
 pub(crate) mod lock;
+#[cfg(saving)]
+mod lock_file;
 pub(crate) mod other_tools;
+#[cfg(saving)]
+mod place;
 pub(crate) mod seal;
 #[cfg(saving)]
 mod temporary;

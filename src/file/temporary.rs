@@ -1,68 +1,83 @@
-//! The names of files that are still being written, and telling them from those that a kill has left.
+//! Files that are still being written, and telling them from those that a kill has left.
 //!
 //! A writer raises two flags. The one on the folder is up before the file exists. The one on the file
 //! is also seen by other machines that share the folder.
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tempfile::TempPath;
-use xxhash_rust::xxh3::xxh3_64;
 
+use super::claim::{Locks, Purpose};
 use crate::base::error::Result;
 use crate::base::flag::{self, Flag};
+use crate::base::process::ProcessBound;
 use crate::base::system;
 
 const PREFIX: &str = ".serde-hdf5-";
 const SUFFIX: &str = ".tmp";
 
-/// A name for a file that is about to be written. Dropping it removes the file.
-pub(super) struct TemporaryName {
-    path: TempPath,
+/// A file that is being written. Dropping it removes the file.
+pub(super) struct TemporaryFile {
+    file: Arc<File>,
+    path: PathBuf,
+    remover: ProcessBound<TempPath>,
+    locks: Locks,
     _in_use: Option<Flag>,
 }
 
-impl TemporaryName {
-    /// Finds a name without creating the file. If the file existed, libhdf5 would truncate it, and
-    /// ext4 flushes a file that is truncated and then written, which is slow.
-    pub(super) fn unused_in(folder: &Path) -> io::Result<Self> {
-        let check_unused = |name: &Path| match name.symlink_metadata() {
-            Ok(_) => Err(io::ErrorKind::AlreadyExists.into()),
-            Err(_) => Ok(()),
+impl TemporaryFile {
+    /// `create` makes a file at a path, and fails if there is one.
+    pub(super) fn create_in(
+        folder: &Path,
+        create: impl Fn(&Path) -> io::Result<File>,
+    ) -> io::Result<Self> {
+        let opened_folder = File::open(folder).ok().map(Arc::new);
+        let claim_and_create = |path: &Path| {
+            let flag = Purpose::Staging(path.file_name().unwrap_or_default()).flag();
+            let raise = |folder| Flag::raise(folder, flag).ok();
+            let in_use = opened_folder.as_ref().and_then(raise);
+            Ok((create(path)?, in_use))
         };
-        let path = tempfile::Builder::new()
+        let ((file, in_use), path) = tempfile::Builder::new()
             .prefix(PREFIX)
             .suffix(SUFFIX)
             .rand_bytes(12)
-            .make_in(folder, check_unused)?
-            .into_temp_path();
-        let flag = flag_for(path.file_name().unwrap_or_default());
-        let in_use = File::open(folder).and_then(|folder| Flag::raise(&Arc::new(folder), flag));
-        Ok(Self {
-            path,
-            _in_use: in_use.ok(),
-        })
-    }
-
-    pub(super) fn mark_as_in_use(file: &File) {
+            .make_in(folder, claim_and_create)?
+            .into_parts();
         // Where no flag can be raised, none can be looked for, and nothing counts as abandoned.
-        let _ = flag::raise_until_closed(file, flag::STAGED);
+        let locks = Locks::after(&flag::raise_until_closed(&file, flag::STAGED));
+        Ok(Self {
+            file: Arc::new(file),
+            path: path.to_path_buf(),
+            remover: ProcessBound::new(path),
+            locks,
+            _in_use: in_use,
+        })
     }
 
     pub(super) fn path(&self) -> &Path {
         &self.path
     }
 
+    pub(super) fn file(&self) -> &Arc<File> {
+        &self.file
+    }
+
+    pub(super) fn locks(&self) -> Locks {
+        self.locks
+    }
+
     pub(super) fn rename_to<T>(
-        mut self,
+        self,
         target: &Path,
         announce: impl Fn() -> Result<T>,
     ) -> Result<()> {
+        let mut remover = self.remover.into_inner()?;
         system::replace(&self.path, target, announce)?;
-        self.path.disable_cleanup(true);
+        remover.disable_cleanup(true);
         Ok(())
     }
 }
@@ -90,12 +105,8 @@ fn is_abandoned(folder: Option<&File>, entry: &fs::DirEntry) -> io::Result<bool>
     if !is_temporary || !entry.file_type()?.is_file() {
         return Ok(false);
     }
-    let is_in_use = folder.is_some_and(|folder| flag::may_be_raised(folder, flag_for(&name)))
+    let is_in_use = folder
+        .is_some_and(|folder| flag::may_be_raised(folder, Purpose::Staging(&name).flag()))
         || flag::is_raised(&File::open(entry.path())?, flag::STAGED)?;
     Ok(!is_in_use)
-}
-
-fn flag_for(name: &OsStr) -> u64 {
-    let flags = flag::STAGED_NAMES;
-    flags.start + xxh3_64(name.as_encoded_bytes()) % (flags.end - flags.start)
 }

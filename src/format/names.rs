@@ -5,6 +5,8 @@
 
 use std::borrow::Cow;
 
+use crate::base::error::{Result, bail};
+
 /// The root's attribute that says which format the file has.
 pub(crate) const FILETYPE: &str = "filetype";
 /// The same on the top object of a value inside someone else's file.
@@ -170,4 +172,17 @@ pub(crate) fn after_dotted_prefix<'a>(name: &'a str, prefix: &str) -> Option<&'a
 pub(crate) fn segments(path: &str) -> impl DoubleEndedIterator<Item = Cow<'_, str>> {
     let segments = path.split('/').filter(|segment| !segment.is_empty());
     segments.map(|segment| unescape(segment).unwrap_or(segment.into()))
+}
+
+/// Fails for a path such as `users/`. It is what `format!("users/{key}")` gives for an empty key, and
+/// an edit there would hit all users.
+pub(crate) fn check_has_no_empty_name(path: &str) -> Result<()> {
+    let below_root = path.strip_prefix('/').unwrap_or(path);
+    if !below_root.is_empty() && below_root.split('/').any(str::is_empty) {
+        bail!(
+            Invalid,
+            "the path `{path}` has an empty name; an empty key is written `{ESCAPED}`"
+        );
+    }
+    Ok(())
 }

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::base::error::{Error, Result};
-use crate::base::system;
 use crate::column::{ArraySink, Store};
 use crate::file::{Staged, seal};
 use crate::h5::{Builder, LibraryFile, OwnedImage};
@@ -29,7 +28,6 @@ impl NewFile {
         options.check_compression()?;
         let staged = Staged::beside(path)?;
         let file = LibraryFile::create(staged.path(), user_block_for(options))?;
-        staged.adopt(file.descriptor())?;
         let root = file.root(&options.operation())?;
         Ok(Self { root, file, staged })
     }
@@ -59,25 +57,14 @@ impl WrittenFile {
         self.staged.path()
     }
 
-    /// Lets its owner open it for writing, and returns the permissions that it had.
-    pub(crate) fn allow_writing(&self) -> Result<fs::Permissions> {
-        let before = self.descriptor.metadata()?.permissions();
-        self.set_permissions(system::with_owner_writing(&before))?;
-        Ok(before)
-    }
-
-    pub(crate) fn set_permissions(&self, permissions: fs::Permissions) -> Result<()> {
-        // Some file systems refuse every `chmod`.
-        if self.descriptor.metadata()?.permissions() != permissions {
-            self.descriptor.set_permissions(permissions)?;
-        }
-        Ok(())
+    pub(crate) fn descriptor(&self) -> &Arc<fs::File> {
+        &self.descriptor
     }
 
     /// Seals it and syncs it as the options ask, and puts it in its place.
     pub(crate) fn commit(self, options: &Options) -> Result<()> {
         self.seal(options)?;
-        self.staged.commit(&self.descriptor, options.sync)
+        self.staged.commit(options.sync)
     }
 
     fn seal(&self, options: &Options) -> Result<()> {
@@ -111,7 +98,7 @@ impl Options {
     /// Writes a value to a temporary file, which has no name and lasts as long as its descriptor.
     #[cfg(feature = "remote")]
     pub(crate) fn write_nameless<T: ?Sized + Serialize>(&self, value: &T) -> Result<Arc<fs::File>> {
-        // The new file takes on the permissions of this one, which only its owner can read.
+        // A file that is to replace another is private until then.
         let private = tempfile::NamedTempFile::new()?;
         let written = self.write_new_file(private.path(), value, |_| Ok(()))?;
         written.seal(self)?;

@@ -213,7 +213,6 @@ impl LibraryType {
     }
 
     /// Sequences of any length.
-    #[cfg(feature = "shogun")]
     pub(in crate::h5) fn sequence(item: Self) -> Result<Self> {
         // SAFETY: the call takes no pointers.
         let id = Id(unsafe { h5!(H5Tvlen_create(item.id()))? });

@@ -1,6 +1,7 @@
 //! Changing what a file holds already: removing, moving, overwriting and growing.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hdf5_sys::h5a::*;
@@ -8,15 +9,17 @@ use hdf5_sys::h5d::H5Dset_extent;
 use hdf5_sys::h5l::{H5Ldelete, H5Lexists};
 use hdf5_sys::h5p::H5P_DEFAULT;
 
+use super::erase::Structure;
 use super::handle::{Id, c_name, h5};
 use super::in_memory::Carrier;
+use super::removal::freed_with;
 use super::space::wide;
 use super::write::{AttributeCopy, write_range};
 use super::{Builder, Data, LibraryFile, LibraryType, plugin};
 use crate::base::element::ElementType;
 use crate::base::error::{Result, bail};
 use crate::base::limits::dataset_cost;
-use crate::parse::{self, Address, Attribute, Dataset, Name, Object, ObjectKind, Type};
+use crate::parse::{self, Address, Attribute, Dataset, HeapId, Name, Object, ObjectKind, Type};
 
 /// A group or a dataset of a file that is open for changes.
 ///
@@ -69,6 +72,11 @@ impl Editor {
     pub(crate) fn parsed_dataset(&self) -> Result<Dataset> {
         let file = self.builder.file().parsed_with_rows_of(self.address)?;
         Dataset::without_sources(self.parsed_in(&file)?, None)
+    }
+
+    /// The object in a file that has the rows of all its datasets as they are now.
+    fn parsed_with_all_rows(&self) -> Result<Object> {
+        self.parsed_in(&self.builder.file().parsed_with_all_rows()?)
     }
 
     fn parsed_in(&self, file: &Arc<parse::File>) -> Result<Object> {
@@ -160,33 +168,91 @@ impl Editor {
     /// Removes a link if there is one.
     pub(crate) fn remove_link(&self, name: &str) -> Result<()> {
         if self.has_link(name)? {
-            let name = c_name(name)?;
-            let group = self.builder.id_for_change();
-            // libhdf5 frees an object only once it is closed.
-            self.builder.file().close_kept_objects();
-            // SAFETY: the name outlives the call.
-            unsafe { h5!(H5Ldelete(group, name.as_ptr(), H5P_DEFAULT))? };
+            self.note_removal();
+            self.remove_spare_link(name)?;
         }
         Ok(())
     }
 
-    /// Moves a hard link of this group into `target`, where it is called `new_name`.
+    /// The same for a link whose name is ours, and so need not be erased.
+    pub(crate) fn remove_spare_link(&self, name: &str) -> Result<()> {
+        if !self.has_link(name)? {
+            return Ok(());
+        }
+        let mut heap_objects = Vec::new();
+        if self.builder.file().erases() {
+            let group = self.parsed_with_all_rows()?;
+            if let Some(address) = group.link_address(name)? {
+                let freed = freed_with(&group.relative(address)?, |_| false)?;
+                heap_objects = self.builder.part_with(&group, &freed)?;
+            }
+        }
+        self.delete_link(name)?;
+        self.builder.free_heap_objects(heap_objects)
+    }
+
+    /// Removes a link to objects that libhdf5 cannot free, and has them erased where they are. Nothing
+    /// else may lead to them. The first is the one that the link leads to.
+    pub(crate) fn abandon_link(&self, name: &str, objects: &[Address]) -> Result<()> {
+        self.builder.open_address(objects[0])?.keep_forever()?;
+        let group = self.parsed_with_all_rows()?;
+        let heap_objects = self.builder.part_with(&group, objects)?;
+        self.note_removal();
+        self.delete_link(name)?;
+        self.builder.free_heap_objects(heap_objects)?;
+
+        let group = self.parsed_with_all_rows()?;
+        for &address in objects {
+            let ranges = group.relative(address)?.content_ranges()?;
+            self.builder.file().erasure().note_abandoned(ranges);
+        }
+        Ok(())
+    }
+
+    fn delete_link(&self, name: &str) -> Result<()> {
+        let name = c_name(name)?;
+        let group = self.builder.id_for_change();
+        // libhdf5 frees an object only once it is closed.
+        self.builder.file().close_kept_objects();
+        // SAFETY: the name outlives the call.
+        unsafe { h5!(H5Ldelete(group, name.as_ptr(), H5P_DEFAULT))? };
+        Ok(())
+    }
+
+    /// Moves a hard link of this spare group, or a spare link of this group, into `target`.
     ///
     /// `H5Lmove` is not used, because in 1.10 it crashes on a group that was opened by its address.
     pub(crate) fn move_link(&self, name: &str, target: &Self, new_name: &str) -> Result<()> {
         let address = self.builder.address_of(name)?;
         target.builder.add_link_to_address(new_name, address)?;
-        self.remove_link(name)
+        self.delete_link(name)
     }
 
     /// Removes an attribute if there is one.
     pub(crate) fn remove_attribute(&self, name: &str) -> Result<()> {
-        if self.has_attribute(name)? {
-            let name = c_name(name)?;
-            // SAFETY: the name outlives the call.
-            unsafe { h5!(H5Adelete(self.builder.id_for_change(), name.as_ptr()))? };
+        if !self.has_attribute(name)? {
+            return Ok(());
         }
-        Ok(())
+        let heap_objects = self.heap_objects_of(name)?;
+        self.note_removal();
+        let name = c_name(name)?;
+        // SAFETY: the name outlives the call.
+        unsafe { h5!(H5Adelete(self.builder.id_for_change(), name.as_ptr()))? };
+        self.builder.free_heap_objects(heap_objects)
+    }
+
+    fn note_removal(&self) {
+        let structure = Structure::Object(self.address);
+        self.builder.file().erasure().note_removal_from(structure);
+    }
+
+    /// What an attribute has in the global heap, as far as that is erased with it.
+    fn heap_objects_of(&self, attribute: &str) -> Result<Vec<HeapId>> {
+        if !self.builder.file().erases() {
+            return Ok(Vec::new());
+        }
+        let object = self.parsed()?;
+        object.heap_objects_of(&object.attribute(attribute)?)
     }
 
     /// Copies an attribute from another object of the file, in place of any that this object has of that name.
@@ -207,11 +273,47 @@ impl Editor {
         let fits = parsed
             .attribute(name)
             .is_ok_and(|old| old.extent == original.extent && copy.datatype.equals(&old.datatype));
-        if fits {
-            // SAFETY: the two have the same shape.
-            unsafe { copy.write_into(self.open_attribute(original.name.as_bytes())?)? };
+        if !fits {
+            return Ok(false);
         }
-        Ok(fits)
+        // SAFETY: the two have the same shape.
+        let write = |attribute| unsafe { copy.write_into(attribute) };
+        self.overwrite(name, write)?;
+        Ok(true)
+    }
+
+    /// Sets an attribute that is one string, or creates it. See [`Editor::set_count_attribute`] for why.
+    pub(crate) fn set_text_attribute(&self, name: &str, text: &str) -> Result<()> {
+        let data = Data::text([text])?;
+        let fits =
+            |old: Attribute<'_>| old.extent.len() == 1 && data.datatype().equals(&old.datatype);
+        if !self.parsed()?.attribute(name).is_ok_and(fits) {
+            self.remove_attribute(name)?;
+            return self.builder.write_attribute(name, Some(&[]), &data);
+        }
+        self.overwrite(name, |attribute| {
+            let element = data.bytes.as_ptr().cast();
+            // SAFETY: the buffer holds one element, and so does the attribute.
+            unsafe { h5!(H5Awrite(attribute.0, data.datatype().id(), element))? };
+            attribute.close()
+        })
+    }
+
+    /// Has `write` overwrite an attribute, and frees the strings that it had.
+    fn overwrite(&self, name: &str, write: impl FnOnce(Id) -> Result<()>) -> Result<()> {
+        let mut heap_objects = self.heap_objects_of(name)?;
+        self.note_removal();
+        write(self.open_attribute(name.as_bytes())?)?;
+        if heap_objects.is_empty() {
+            return Ok(());
+        }
+        // A newer libhdf5 frees them itself, and may have given their IDs to the new ones.
+        let in_use = BTreeSet::from_iter(self.heap_objects_of(name)?);
+        for id in heap_objects.extract_if(.., |id| in_use.contains(id)) {
+            let collection = Structure::Collection(id.collection);
+            self.builder.file().erasure().note_removal_from(collection);
+        }
+        self.builder.free_heap_objects(heap_objects)
     }
 
     fn copy_of<'a>(
@@ -314,6 +416,12 @@ impl GrowingDataset {
         let mut shape = self.dataset.extent.shape.clone();
         shape[0] = rows;
         let builder = &self.editor.builder;
+        let mut heap_objects = Vec::new();
+        if rows < self.dataset.extent.shape[0] {
+            let cut_off = shape.iter().product()..self.dataset.extent.len();
+            heap_objects = self.editor.parsed_dataset()?.heap_objects(cut_off)?;
+            builder.file().erasure().note_freed_space();
+        }
         builder.file().note_resize(self.editor.address);
         // SAFETY: the shape has the dataset's rank.
         unsafe { h5!(H5Dset_extent(builder.id(), wide(&shape).as_ptr()))? };
@@ -321,7 +429,7 @@ impl GrowingDataset {
         builder
             .file()
             .count_dataset(self.cost().saturating_sub(cost_before));
-        Ok(())
+        builder.free_heap_objects(heap_objects)
     }
 
     fn cost(&self) -> u64 {
@@ -363,6 +471,10 @@ impl GrowingDataset {
         }
 
         builder.file().check_writes()?;
+        if !self.dataset.filters().is_empty() {
+            // A chunk that is encoded again moves, and leaves its earlier rows behind.
+            builder.file().erasure().note_freed_space();
+        }
         let row_len: usize = extent.shape[1..].iter().product();
         // Strings are the same bytes whether they are called ASCII or UTF-8, but libhdf5 2 does not
         // convert between the two.

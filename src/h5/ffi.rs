@@ -1,4 +1,5 @@
-//! Calls whose names or records differ between the versions of libhdf5, under one name each.
+//! Calls whose names or records differ between the versions of libhdf5, under one name each,
+//! and those that the bindings lack.
 
 use std::ffi::{c_char, c_int, c_ulong, c_void};
 
@@ -6,6 +7,12 @@ use hdf5_sys::h5::{H5_index_t, H5_iter_order_t};
 use hdf5_sys::h5i::hid_t;
 
 unsafe extern "C" {
+    pub(super) fn H5Dget_chunk_storage_size(
+        dataset: hid_t,
+        corner: *const u64,
+        len: *mut u64,
+    ) -> c_int;
+
     #[cfg_attr(hdf5_1_12, link_name = "H5Lget_info2")]
     pub(super) fn H5Lget_info(
         group: hid_t,

@@ -11,6 +11,7 @@ use hdf5_sys::h5f::*;
 use hdf5_sys::h5g::H5Gopen2;
 use hdf5_sys::h5p::H5P_DEFAULT;
 
+use super::erase::Erasure;
 use super::handle::{Id, c_name, h5};
 use super::image::ImageBuffer;
 use super::properties::{self, Versions};
@@ -19,6 +20,7 @@ use super::write::{Preallocation, preallocate};
 use super::{Builder, driver, foreign, plugin};
 use crate::base::error::{Result, bail};
 use crate::base::operation::Operation;
+use crate::base::process::Process;
 use crate::base::source::SharedSource;
 use crate::base::system;
 use crate::journal::JournaledFile;
@@ -30,12 +32,15 @@ pub(crate) struct LibraryFile {
     pub(super) kept: Mutex<HashMap<Address, Id>>,
     /// It is closed after those, and while any image is still there.
     pub(super) id: Id,
-    backing: Backing,
+    pub(super) backing: Backing,
     pub(super) path: Option<PathBuf>,
+    /// The process that has opened it. A child of `fork` must not write to it.
+    pub(super) opener: Process,
     /// Its size when it was opened.
     first_size: u64,
     pub(super) snapshot: Mutex<Option<Snapshot>>,
     pub(super) preallocation: Mutex<Preallocation>,
+    pub(super) erasure: Mutex<Erasure>,
     /// See [`LibraryFile::tally`].
     pub(super) tally: AtomicU64,
 }
@@ -60,9 +65,11 @@ impl LibraryFile {
             id,
             backing,
             path: path.map(std::path::absolute).transpose()?,
+            opener: Process::current(),
             kept: Mutex::default(),
             snapshot: Mutex::default(),
             preallocation: Mutex::default(),
+            erasure: Mutex::default(),
             tally: AtomicU64::new(0),
         }))
     }
@@ -74,7 +81,7 @@ impl LibraryFile {
         Self::new(id, backing, Some(path))
     }
 
-    /// Creates one of our files under a name that is not in use.
+    /// Makes the empty file at `path` one of ours.
     pub(crate) fn create(path: &Path, user_block: u64) -> Result<Arc<Self>> {
         let fcpl = properties::for_new_file(user_block)?;
         Self::create_with(path, &fcpl, Versions::Only18)
@@ -85,10 +92,11 @@ impl LibraryFile {
         let fapl = properties::for_writing(versions)?;
         // Nobody else knows the name, and a child process that inherited a lock would keep it.
         properties::disable_locking(&fapl)?;
-        Self::on_disk(
-            create_id(&system::name_for_library(path)?, fcpl, &fapl)?,
-            path,
-        )
+        let id = create_id(&system::name_for_library(path)?, fcpl, &fapl)?;
+        // libhdf5 has truncated the file. ext4 answers that with a slow flush at the next close of the
+        // file, so that close is made now, while there is nothing to flush.
+        drop(fs::File::open(path));
+        Self::on_disk(id, path)
     }
 
     /// Opens a file for changes, which reach it only when `file` commits them.
@@ -204,7 +212,7 @@ pub(super) fn create_id(name: &[u8], fcpl: &Id, fapl: &Id) -> Result<Id> {
     let name = c_name(name)?;
     // SAFETY: the name outlives the call.
     Ok(Id(unsafe {
-        h5!(H5Fcreate(name.as_ptr(), H5F_ACC_EXCL, fcpl.0, fapl.0))?
+        h5!(H5Fcreate(name.as_ptr(), H5F_ACC_TRUNC, fcpl.0, fapl.0))?
     }))
 }
 

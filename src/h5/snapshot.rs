@@ -40,6 +40,13 @@ impl LibraryFile {
         self.parsed()
     }
 
+    /// The same for all datasets.
+    pub(super) fn parsed_with_all_rows(&self) -> Result<Arc<parse::File>> {
+        self.snapshot()
+            .take_if(|snapshot| !snapshot.resized.is_empty());
+        self.parsed()
+    }
+
     /// The file with everything in it as it is now.
     pub(crate) fn parse_afresh(&self) -> Result<Arc<parse::File>> {
         self.flush()?;

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use crate::base::error::{Result, error};
 use crate::base::operation::Operation;
+use crate::base::process::ProcessBound;
 #[cfg(feature = "recordio")]
 use crate::base::system;
 use crate::file::Staged;
@@ -19,7 +20,7 @@ use crate::options::Options;
 const REPORT_INTERVAL: usize = 4 << 20;
 
 pub(super) struct Output {
-    file: BufWriter<File>,
+    file: ProcessBound<BufWriter<Arc<File>>>,
     staged: Staged,
     path: PathBuf,
     offset: u64,
@@ -36,9 +37,8 @@ impl Output {
     /// Starts a file that honours the `sync` and `progress` of the options.
     pub(super) fn create(path: &Path, options: &Options) -> Result<Self> {
         let staged = Staged::beside(path).map_err(|error| error.in_file(path))?;
-        let file = staged.create().map_err(|error| error.in_file(path))?;
         Ok(Self {
-            file: BufWriter::new(file),
+            file: ProcessBound::new(BufWriter::new(staged.file().clone())),
             staged,
             path: path.into(),
             offset: 0,
@@ -69,7 +69,7 @@ impl Output {
     pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.attempt(|output| {
             for piece in bytes.chunks(REPORT_INTERVAL) {
-                output.file.write_all(piece)?;
+                output.file.get_mut()?.write_all(piece)?;
                 output.offset += piece.len() as u64;
                 output.unreported_bytes += piece.len();
                 if output.unreported_bytes >= REPORT_INTERVAL {
@@ -95,7 +95,7 @@ impl Output {
         self.attempt(|output| {
             output.flush()?;
             if output.sync {
-                system::sync_with(output.file.get_ref(), File::sync_all)?;
+                system::sync_with(output.staged.file(), File::sync_all)?;
             }
             Ok(())
         })
@@ -104,12 +104,12 @@ impl Output {
     /// Puts the file in place.
     pub(super) fn commit(mut self) -> Result<()> {
         self.attempt(Self::flush)?;
-        let committed = self.staged.commit(self.file.get_ref(), self.sync);
+        let committed = self.staged.commit(self.sync);
         committed.map_err(|error| error.in_file(&self.path))
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.file.flush()?;
+        self.file.get_mut()?.flush()?;
         self.report()
     }
 

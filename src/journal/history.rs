@@ -4,6 +4,7 @@
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use super::area::{Area, Label, OldPage};
 use super::footer::{FOOTER_BYTES, Footer, Generation};
@@ -22,6 +23,8 @@ const MAX_ROOM: u64 = 16 << 10;
 /// second number, and beyond that only as many as are needed.
 const MIN_SLOTS: u64 = 16;
 const AMPLE_SLOTS: u64 = 512;
+/// Pauses that double up to this add up to the longest tick of a file system, which is two seconds.
+const MAX_PAUSE: Duration = Duration::from_secs(2);
 
 /// The used slots are in the order of their generations, and fall into two runs:
 ///
@@ -44,6 +47,10 @@ pub(super) struct History {
     newest_read: Option<Protected>,
     /// Whether it waits for the disk where a power cut could else do harm.
     is_durable: bool,
+    /// What a sync has failed with. The system reports that once, and may have dropped the pages.
+    sync_failure: Option<String>,
+    /// The time of the file's last write before it had this journal.
+    written_before: Option<SystemTime>,
 }
 
 /// A generation that must be kept, and its pages that have a kept copy.
@@ -80,6 +87,7 @@ impl History {
     fn without_journal(file: Arc<File>, len: u64, is_durable: bool) -> Self {
         let footer = Footer::empty(len);
         Self {
+            written_before: time_of_last_write(&file),
             file,
             footer,
             footer_page: None,
@@ -87,6 +95,7 @@ impl History {
             synced: Protected::new(footer.synced),
             newest_read: None,
             is_durable,
+            sync_failure: None,
         }
     }
 
@@ -95,6 +104,7 @@ impl History {
         self.footer = footer;
         self.footer_page = Some(footer_page);
         self.restore(whole)?;
+        self.write_unsynced_pages_again(whole)?;
 
         for label in footer.area.read_labels(&*self.file, 0..footer.used_slots)? {
             if label.generation <= footer.committed.number {
@@ -115,6 +125,33 @@ impl History {
         // The slots may be torn or out of order, so the journal is not used further as it is.
         if !self.try_remove()? {
             self.rebuild(whole.pages, 0)?;
+        }
+        Ok(())
+    }
+
+    /// The last writer may have stopped because a sync failed. Its pages are then still shown from
+    /// memory, but no later sync takes them to the disk unless they are written again.
+    fn write_unsynced_pages_again(&self, whole: Generation) -> Result<()> {
+        let synced = self.footer.synced;
+        if whole == synced {
+            return Ok(());
+        }
+        let overlay = Overlay::new(&*self.file, &self.footer, synced)?;
+        let overwritten = overlay.labels_in(0..synced.pages);
+        let overwritten = overwritten.iter().map(|label| label.page);
+        for page in overwritten.chain(synced.pages..whole.pages) {
+            let bytes = Overlay::empty(whole).read_page(&*self.file, page)?;
+            self.file.write_all_at(&bytes, start_of(page))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_no_sync_has_failed(&self) -> Result<()> {
+        if let Some(cause) = &self.sync_failure {
+            bail!(
+                Io,
+                "an earlier sync has failed, so changes may not be on the disk; open the file again: {cause}"
+            );
         }
         Ok(())
     }
@@ -279,12 +316,27 @@ impl History {
             // Without locks, a reader notices by itself that the file has changed.
             forbidden => forbidden.ok(),
         };
+        if no_readers.is_none() {
+            self.make_change_noticeable()?;
+        }
         let len = self.footer.committed.len;
         self.file.set_len(len)?;
         drop(no_readers);
         *self = Self::without_journal(self.file.clone(), len, self.is_durable);
         self.wait_for_disk()?;
         Ok(true)
+    }
+
+    /// Waits until the time of the last write differs from what a reader saw before this journal. The
+    /// clock of a file system can take seconds to tick.
+    fn make_change_noticeable(&mut self) -> Result<()> {
+        let mut pause = Duration::from_millis(1);
+        while time_of_last_write(&self.file) == self.written_before && pause < MAX_PAUSE {
+            system::sleep(pause);
+            self.publish(self.footer)?;
+            pause *= 2;
+        }
+        Ok(())
     }
 
     /// Moves the journal to a new area beyond `data_pages`, with `new_slots` free slots, and leaves
@@ -415,10 +467,18 @@ impl History {
         Ok(())
     }
 
-    fn wait_for_disk(&self) -> Result<()> {
-        if self.is_durable {
-            system::sync_with(&self.file, File::sync_data)?;
+    fn wait_for_disk(&mut self) -> Result<()> {
+        self.check_no_sync_has_failed()?;
+        if self.is_durable
+            && let Err(cause) = system::sync_with(&self.file, File::sync_data)
+        {
+            self.sync_failure = Some(cause.to_string());
+            return Err(cause.into());
         }
         Ok(())
     }
+}
+
+fn time_of_last_write(file: &File) -> Option<SystemTime> {
+    file.metadata().ok()?.modified().ok()
 }

@@ -62,7 +62,7 @@ pub(crate) fn pin_last_commit(file: Arc<File>, writer: Writer) -> Result<SharedS
 fn raise_reader_flag(file: &Arc<File>, generation: Generation) -> Option<Flag> {
     let flag = Generation::flag(generation.number);
     for _ in 0..MAX_WAITS {
-        match flag::patiently(|| Flag::raise(file, flag)) {
+        match flag::patiently(|| Flag::raise_for_children_too(file, flag)) {
             Ok(raised) => return Some(raised),
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {}
             Err(_) => return None,

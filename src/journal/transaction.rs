@@ -7,18 +7,23 @@ use std::fs::File;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rangemap::RangeSet;
+
 use super::history::History;
 use super::page::{
     BLANK_PAGE, PAGE_BYTES, Page, PageSet, digest_change, pages_for, pieces, read_padded, start_of,
 };
 use crate::base::error::{Error, Result, error};
 use crate::base::flag::{self, Flag};
+use crate::base::process::Process;
 use crate::base::source::{Medium, Source, ends_early};
 use crate::base::system::FileExt;
 
 /// When so many pages are held, they go to the file before the commit. They still fit in the
 /// processor's cache.
 const MAX_HELD_PAGES: usize = 256;
+/// The same while old bytes are erased. Each such batch waits for the disk, so there should be few.
+const MAX_ERASED_PAGES: usize = 4096;
 
 /// When a write reaches the file, among those of one commit.
 ///
@@ -30,6 +35,8 @@ pub(crate) enum WriteOrder {
     Superblock,
     Index,
     Header,
+    /// Zeros over what nothing points to any more.
+    Erasure,
 }
 
 /// A file that is open for changes. Its reads show the writes that have not been committed yet.
@@ -39,12 +46,16 @@ pub(crate) enum WriteOrder {
 pub(crate) struct JournaledFile {
     state: Mutex<State>,
     _is_sound: Option<Flag>,
+    /// A child of `fork` would read the writer's later changes through what it knows of earlier ones.
+    writer: Process,
 }
 
 struct State {
     file: Arc<File>,
     history: History,
     change: Change,
+    /// What has been erased, and has not been written to since.
+    erased: RangeSet<u64>,
 }
 
 /// All that has been written since the last commit.
@@ -54,6 +65,8 @@ struct Change {
     len: u64,
     /// How far the file is expected to grow.
     expected_len: u64,
+    /// The bytes that [`JournaledFile::write`] has been given.
+    writes: RangeSet<u64>,
     held: BTreeMap<u64, HeldPage>,
     /// The writes into held pages that the file has already.
     overwrites: Vec<(WriteOrder, Range<u64>)>,
@@ -80,10 +93,12 @@ impl JournaledFile {
         let history = History::open(file.clone(), is_durable)?;
         Ok(Self {
             _is_sound: Flag::raise(&file, flag::JOURNAL_IS_SOUND).ok(),
+            writer: Process::current(),
             state: Mutex::new(State {
                 change: Change::after(&history),
                 file,
                 history,
+                erased: RangeSet::new(),
             }),
         })
     }
@@ -114,10 +129,26 @@ impl JournaledFile {
         let mut state = self.state();
         let mut start = offset;
         for part in bytes.chunks(MAX_HELD_PAGES * PAGE_BYTES) {
+            let range = start..start + part.len() as u64;
+            state.change.len = state.change.len.max(range.end);
+            state.change.writes.insert(range.clone());
+            state.erased.remove(range.clone());
             state.hold(start, part, order);
-            state.write_out_if_full();
-            start += part.len() as u64;
+            state.write_out_at(MAX_HELD_PAGES);
+            start = range.end;
         }
+    }
+
+    /// What has been written since the last commit.
+    pub(crate) fn writes(&self) -> RangeSet<u64> {
+        self.state().change.writes.clone()
+    }
+
+    /// Puts zeros into a range that nothing uses, which may reach past the end of the data.
+    ///
+    /// Doing so again costs nothing, as far as the range has not been written to meanwhile.
+    pub(crate) fn erase(&self, range: Range<u64>) {
+        self.state().erase(range);
     }
 
     /// Fails if a write since the last commit has failed.
@@ -125,9 +156,12 @@ impl JournaledFile {
         self.state().change.check()
     }
 
-    /// Fails if a program that ignores the locks has cut or overwritten the file.
-    pub(crate) fn check_is_untouched(&self) -> Result<()> {
-        self.state().history.check_is_untouched()
+    /// Fails if a sync has failed, or if a program that ignores the locks has cut or overwritten the
+    /// file. Nothing more may be written then.
+    pub(crate) fn check_can_go_on(&self) -> Result<()> {
+        let history = &self.state().history;
+        history.check_no_sync_has_failed()?;
+        history.check_is_untouched()
     }
 
     /// Why a write has failed, unless that has been reported.
@@ -150,6 +184,7 @@ impl JournaledFile {
         let mut state = self.state();
         state.history.roll_back()?;
         state.change = Change::after(&state.history);
+        state.erased.clear();
         Ok(())
     }
 
@@ -174,6 +209,7 @@ impl Source for JournaledFile {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.writer.check_is_current()?;
         let state = self.state();
         if offset.saturating_add(buffer.len() as u64) > state.change.len {
             return Err(ends_early(offset));
@@ -238,7 +274,37 @@ impl State {
                 self.note_overwrite(order, start..start + new_part.len() as u64);
             }
         }
-        self.change.len = self.change.len.max(offset + bytes.len() as u64);
+    }
+
+    fn erase(&mut self, range: Range<u64>) {
+        let end = range.end.min(start_of(self.pages_in_use()));
+        if range.start >= end {
+            return;
+        }
+        let gaps: Vec<_> = self.erased.gaps(&(range.start..end)).collect();
+        for gap in gaps {
+            for piece in pieces(gap.start, (gap.end - gap.start) as usize) {
+                if self.change.has_failed {
+                    return;
+                }
+                if self.has_page(piece.page) || self.change.held.contains_key(&piece.page) {
+                    let start = gap.start + piece.in_buffer.start as u64;
+                    self.hold(start, &BLANK_PAGE[piece.in_page], WriteOrder::Erasure);
+                    self.write_out_at(MAX_ERASED_PAGES);
+                }
+            }
+            self.erased.insert(gap);
+        }
+    }
+
+    /// The first page after all that the file has had in it, this change included.
+    fn pages_in_use(&self) -> u64 {
+        let change = &self.change;
+        let held_end = change.held.keys().next_back().map_or(0, |page| page + 1);
+        pages_for(change.len)
+            .max(self.history.committed().pages)
+            .max(change.written_end)
+            .max(held_end)
     }
 
     fn note_overwrite(&mut self, order: WriteOrder, range: Range<u64>) {
@@ -268,8 +334,8 @@ impl State {
         }
     }
 
-    fn write_out_if_full(&mut self) {
-        if self.change.held.len() >= MAX_HELD_PAGES
+    fn write_out_at(&mut self, held_pages: usize) {
+        if self.change.held.len() >= held_pages
             && !self.change.has_failed
             && let Err(error) = self.write_out()
         {
@@ -320,22 +386,13 @@ impl State {
 
     fn commit(&mut self) -> Result<()> {
         let committed = self.history.committed();
-        let held_end = self
-            .change
-            .held
-            .keys()
-            .next_back()
-            .map_or(0, |page| page + 1);
-        let pages = pages_for(self.change.len)
-            .max(committed.pages)
-            .max(self.change.written_end)
-            .max(held_end);
+        let pages = self.pages_in_use();
         // The digest covers all new pages, also those that libhdf5 has only set aside.
         for page in committed.pages..pages {
             self.change.check()?;
             if !self.has_page(page) {
                 self.held_page(page);
-                self.write_out_if_full();
+                self.write_out_at(MAX_HELD_PAGES);
             }
         }
         self.change.check()?;

@@ -15,7 +15,7 @@ impl Bare {
         Error::mismatch(wanted, self.describe())
     }
 
-    fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         match self.body() {
             Body::Nothing(Nothing::None) => "None".into(),
             Body::Nothing(Nothing::Unit) => "a unit".into(),

@@ -11,6 +11,7 @@
 //! | `object`, `links`, `attributes`, `listing`, `other_files` | objects, and the ways between them |
 //! | `dataset` | elements as they are stored, whatever the layout |
 //! | `cells`, `widen` | stored elements as numbers, strings and records |
+//! | `pointers`, `leftovers` | what an edit needs in order to erase something: what it leads to, and where it lingers |
 
 #![forbid(unsafe_code)]
 
@@ -20,12 +21,16 @@ mod cells;
 mod dataset;
 mod fields;
 mod file;
+#[cfg(saving)]
+mod leftovers;
 mod links;
 mod listing;
 mod metadata;
 mod name;
 mod object;
 mod other_files;
+#[cfg(saving)]
+mod pointers;
 mod structure;
 mod widen;
 
@@ -33,8 +38,13 @@ pub(crate) use attributes::Attribute;
 pub(crate) use cells::Cells;
 pub(crate) use dataset::{Dataset, Placement, StoredChunk};
 pub(crate) use file::{File, Writer};
+#[cfg(saving)]
+pub(crate) use leftovers::CleanBlock;
 pub(crate) use name::Name;
 pub(crate) use object::{Object, ObjectKind};
+#[cfg(saving)]
+pub(crate) use pointers::PointerKind;
+pub(crate) use structure::global_heap::HeapId;
 pub(crate) use structure::lookup3;
 pub(crate) use structure::message::MessageType;
 pub(crate) use structure::message::dataspace::Extent;

@@ -135,6 +135,11 @@ impl Object {
         self.address() == self.file().superblock.root
     }
 
+    /// How many links, and datasets that have it as their type, libhdf5 has counted for it.
+    pub(crate) fn link_count(&self) -> Result<u32> {
+        self.header().link_count(self.metadata())
+    }
+
     /// A text in the object's header that is no attribute (section IV.A.2.n). `h5dump` shows it.
     pub(crate) fn comment(&self) -> Option<Name> {
         let message = self.header().all(MessageType::Comment).next()?;

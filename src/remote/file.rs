@@ -34,7 +34,7 @@ impl RemoteFile {
         let object = RemoteObject::for_reading(url)?;
         // A signed URL is good for GET alone, so there is no HEAD.
         let (revision, start) = runtime::wait_for(async {
-            let answer = match request(&object, 0..FIRST_BYTES).await {
+            let answer = match request(&object, 0..FIRST_BYTES)?.await {
                 Ok(answer) => answer,
                 Err(cause) if status_of(&cause) == Some(RANGE_NOT_SATISFIABLE) => {
                     bail!(Hdf5, "the object is empty")
@@ -88,7 +88,7 @@ impl RemoteFile {
 
     async fn fetch_in_one_request(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let range = offset..offset + buffer.len() as u64;
-        match request(&self.object, range).await {
+        match request(&self.object, range)?.await {
             Ok(answer) if self.is_revision_of(&answer) => receive(answer, buffer).await,
             Ok(_) => Err(replaced()),
             Err(cause) if status_of(&cause) == Some(RANGE_NOT_SATISFIABLE) => Err(replaced()),
@@ -124,9 +124,12 @@ impl Source for RemoteFile {
     }
 }
 
-async fn request(object: &RemoteObject, range: Range<u64>) -> object_store::Result<GetResult> {
+fn request(
+    object: &RemoteObject,
+    range: Range<u64>,
+) -> Result<impl Future<Output = object_store::Result<GetResult>>> {
     let options = GetOptions::new().with_range(Some(range));
-    object.store.get_opts(&object.key, options).await
+    Ok(object.store()?.get_opts(&object.key, options))
 }
 
 /// Fills `buffer` with the body of an answer. If that breaks off, object_store asks for the rest, and

@@ -10,11 +10,15 @@ use url::Url;
 
 use super::failure::bad_settings;
 use super::settings::check_variables;
-use crate::base::error::{Result, bail, error};
+use crate::base::error::{Error, Result, bail, error};
+use crate::base::process::PerProcess;
 
 /// An object that may or may not exist. Making one sends no request.
 pub(super) struct RemoteObject {
-    pub store: Box<dyn ObjectStore>,
+    service: Service,
+    base: Url,
+    /// The connections of a store are served by threads, which a child of `fork` does not have.
+    stores: PerProcess<Result<Box<dyn ObjectStore>>>,
     pub key: Key,
 }
 
@@ -74,8 +78,22 @@ impl RemoteObject {
             bail!(Unsupported, "a URL cannot hold a password");
         }
         service.check_settings()?;
-        let store = build_store(service, base).map_err(bad_settings)?;
-        Ok(Self { store, key })
+        let object = Self {
+            service,
+            base,
+            stores: PerProcess::new(),
+            key,
+        };
+        object.store()?;
+        Ok(object)
+    }
+
+    pub(super) fn store(&self) -> Result<&dyn ObjectStore> {
+        let build = || build_store(self.service, self.base.clone()).map_err(bad_settings);
+        match self.stores.get_or_init(build) {
+            Ok(store) => Ok(&**store),
+            Err(error) => Err(Error::new(error.kind(), error.message())),
+        }
     }
 }
 

@@ -34,7 +34,7 @@ pub fn is_taken(url: &str) -> Result<bool> {
     at_url(url, || {
         let object = RemoteObject::for_writing(url)?;
         runtime::wait_for(async {
-            match object.store.head(&object.key).await {
+            match object.store()?.head(&object.key).await {
                 Ok(_) => Ok(true),
                 Err(object_store::Error::NotFound { .. }) => Ok(false),
                 Err(cause) => Err(request_failed(cause)),

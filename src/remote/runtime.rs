@@ -2,27 +2,29 @@
 
 use std::io;
 use std::panic::resume_unwind;
-use std::sync::LazyLock;
 use std::thread;
 
 use tokio::runtime::{Builder, Runtime};
 
 use crate::base::error::{Result, bail};
+use crate::base::process::PerProcess;
 
 /// They only move bytes between sockets and buffers, and decrypt them.
 const WORKER_THREADS: usize = 4;
 
-static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
+static RUNTIME: PerProcess<io::Result<Runtime>> = PerProcess::new();
+
+fn start() -> io::Result<Runtime> {
     Builder::new_multi_thread()
         .worker_threads(WORKER_THREADS)
         .thread_name("serde-hdf5-remote")
         .enable_all()
         .build()
-});
+}
 
 /// Runs a future to its end on our own runtime.
 pub(super) fn wait_for<T: Send>(future: impl Future<Output = Result<T>> + Send) -> Result<T> {
-    let runtime = match &*RUNTIME {
+    let runtime = match RUNTIME.get_or_init(start) {
         Ok(runtime) => runtime,
         Err(cause) => bail!(Io, "the threads for requests cannot be started: {cause}"),
     };

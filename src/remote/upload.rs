@@ -34,13 +34,13 @@ pub(super) fn upload(file: &File, object: &RemoteObject, progress: &Progress) ->
 }
 
 async fn upload_at_once(bytes: PutPayload, object: &RemoteObject) -> Result<()> {
-    let put = object.store.put(&object.key, bytes);
+    let put = object.store()?.put(&object.key, bytes);
     put.await.map_err(request_failed)?;
     Ok(())
 }
 
 async fn upload_in_parts(file: &File, object: &RemoteObject, progress: &Progress) -> Result<()> {
-    let start = object.store.put_multipart(&object.key);
+    let start = object.store()?.put_multipart(&object.key);
     let mut upload = start.await.map_err(request_failed)?;
     let sending = AssertUnwindSafe(send_and_complete(file, &mut *upload, progress));
     let outcome = match sending.catch_unwind().await {

@@ -39,6 +39,7 @@ use self::recursion::Recursion;
 use crate::base::cast::lifetime_free;
 use crate::base::depth::{Depth, with_debug_stack};
 use crate::base::error::{Error, Result, bail};
+use crate::base::process::ProcessBound;
 use crate::column::{ArraySink, ColumnId, ROOT, Store, View};
 use crate::options::Options;
 
@@ -76,7 +77,7 @@ pub struct Serializer {
     /// After an error the columns may be inconsistent, even if a `Serialize` impl ignores it.
     has_failed: bool,
     /// What [`Serializer::finish`] does. Only a serializer that the user holds has it.
-    destination: Option<Box<dyn Destination>>,
+    destination: Option<ProcessBound<Box<dyn Destination>>>,
 }
 
 lifetime_free!(Serializer);
@@ -111,7 +112,7 @@ impl Serializer {
 
     pub(crate) fn for_destination(destination: Box<dyn Destination>, options: &Options) -> Self {
         let mut serializer = Self::start(Some(destination.sink()), options);
-        serializer.destination = Some(destination);
+        serializer.destination = Some(ProcessBound::new(destination));
         serializer
     }
 
@@ -136,7 +137,7 @@ impl Serializer {
     pub(crate) fn save<T: ?Sized + Serialize>(mut self, value: &T) -> Result<()> {
         match self.add(value) {
             Ok(()) => self.finish(),
-            Err(error) => Err(self.destination().locate(error)),
+            Err(error) => Err(self.destination()?.locate(error)),
         }
     }
 
@@ -150,16 +151,16 @@ impl Serializer {
     /// has not been given exactly one value. That leaves no trace either.
     pub fn finish(mut self) -> Result<()> {
         if let Err(error) = self.only_value() {
-            return Err(self.destination().locate(error));
+            return Err(self.destination()?.locate(error));
         }
         let destination = self.destination.take().expect("checked by `destination`");
-        destination.finish(self.store)
+        destination.into_inner()?.finish(self.store)
     }
 
-    fn destination(&self) -> &dyn Destination {
-        self.destination
-            .as_deref()
-            .expect("a serializer that the user owns has a destination")
+    fn destination(&self) -> Result<&dyn Destination> {
+        let destination = self.destination.as_ref();
+        let destination = destination.expect("a serializer that the user owns has a destination");
+        Ok(&**destination.get()?)
     }
 
     /// All the values that it has taken in.

@@ -4,7 +4,7 @@ use super::Entry;
 use crate::base::element::ElementType;
 use crate::format::Nothing;
 use crate::node::{ArrayView, Bare, Body, Resolved};
-use crate::parse::Dataset;
+use crate::parse::{Dataset, Object};
 
 /// What an [`Entry`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +69,19 @@ impl Entry<'_> {
     pub(in crate::archive) fn array(&self) -> Option<ArrayView> {
         // What is wrong with a broken array is reported when it is read.
         self.bare()?.stored_array().ok()?
+    }
+
+    /// Its HDF5 object, if it is one of its own.
+    pub(crate) fn object(&self) -> Option<&Object> {
+        Some(&self.value.origin()?.object)
+    }
+
+    /// What it is, in words for an error.
+    pub(in crate::archive) fn description(&self) -> String {
+        match self.bare() {
+            Some(bare) => bare.describe(),
+            None => "a link".into(),
+        }
     }
 
     fn dataset(&self) -> Option<&Dataset> {

@@ -13,13 +13,15 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::editing::Editing;
+use super::references::References;
 use super::unlink::unlink;
 use crate::base::error::{Result, bail};
 use crate::column::{Shown, View};
 use crate::format::arrangement::MAX_GROUP_LEN;
 use crate::format::names::{self, Beside};
 use crate::format::version::{self, FormatVersion};
-use crate::h5::{Editor, LibraryFile};
+use crate::h5::Editor;
 use crate::layout::{self, EarlyArrays, Host, Top};
 use crate::node::{self, Waypoint, text_attribute};
 use crate::options::{Layout, Options};
@@ -34,6 +36,7 @@ pub(super) struct Target {
     /// Whether the group is in our layout.
     host: Host,
     role: MemberRole,
+    references: Arc<References>,
 }
 
 /// What a member is to its group.
@@ -47,14 +50,14 @@ enum MemberRole {
 }
 
 impl Target {
-    pub(super) fn in_group(file: &Arc<LibraryFile>, parent: &Waypoint, name: &str) -> Result<Self> {
+    pub(super) fn in_group(editing: &Editing, parent: &Waypoint, name: &str) -> Result<Self> {
         let Some(parent) = parent.editable_group(name)? else {
             bail!(
                 Unsupported,
                 "this is part of an array, of columns or of a keyed map, which can only be replaced as a whole"
             );
         };
-        let group = Editor::open(file, &parent.object)?;
+        let group = Editor::open(editing.file()?, &parent.object)?;
         let host = if parent.ours {
             Host::Ours
         } else {
@@ -78,6 +81,7 @@ impl Target {
             name,
             host,
             role,
+            references: editing.references()?.clone(),
         };
         target.check_name_is_unambiguous()?;
         target.check_neighbour_is_ours(&parent.object)?;
@@ -86,7 +90,7 @@ impl Target {
     }
 
     /// The value of a file, if that is a sequence in our layout.
-    pub(super) fn whole_file(file: &Arc<LibraryFile>, root: &Object) -> Result<Option<Self>> {
+    pub(super) fn whole_file(editing: &Editing, root: &Object) -> Result<Option<Self>> {
         let filetype = text_attribute(root, names::FILETYPE)?;
         if !version::is_ours(&filetype.unwrap_or_default())? {
             return Ok(None);
@@ -99,10 +103,11 @@ impl Target {
             return Ok(None);
         };
         Ok(Some(Self {
-            group: Editor::open(file, root)?,
+            group: Editor::open(editing.file()?, root)?,
             name: name.to_owned(),
             host: Host::Ours,
             role: MemberRole::Other,
+            references: editing.references()?.clone(),
         }))
     }
 
@@ -199,6 +204,7 @@ impl Target {
         }
         self.group
             .remove_attribute(&Beside::Description.of(&self.name))?;
+        self.remove_from_order()?;
         self.remove_value()
     }
 
@@ -208,8 +214,12 @@ impl Target {
     }
 
     fn remove_links(&self) -> Result<()> {
-        unlink(&self.group, &self.name, self.host)?;
-        unlink(&self.group, &Beside::Referenced.of(&self.name), self.host)
+        self.unlink(&self.name)?;
+        self.unlink(&Beside::Referenced.of(&self.name))
+    }
+
+    fn unlink(&self, name: &str) -> Result<()> {
+        unlink(&self.group, name, self.host, &self.references)
     }
 
     /// Stores a value here, and returns the version of the format that it needs. `path` is what layout
@@ -280,7 +290,7 @@ impl Target {
             spare.push('$');
         }
         change(&spare)?;
-        self.group.remove_link(&spare)
+        self.group.remove_spare_link(&spare)
     }
 
     /// Moves the member of the same name from `stage` to here.
@@ -313,15 +323,13 @@ impl Target {
         }
         for link in links {
             if Some(&*link) != spared {
-                unlink(&self.group, &link, self.host)?;
+                self.unlink(&link)?;
             }
         }
         Ok(())
     }
 
     /// Keeps a replaced field in its position, by listing the order of all fields in a marker.
-    ///
-    /// libhdf5 never frees a string, so the marker is written only when it must be.
     fn keep_position(&self) -> Result<()> {
         if !matches!(self.role, MemberRole::Field) || !self.exists()? {
             return Ok(());
@@ -344,10 +352,25 @@ impl Target {
         if is_last && order.len() <= MAX_GROUP_LEN {
             return Ok(());
         }
-        self.group.remove_attribute(names::ORDER)?;
-        self.group
-            .as_builder()
-            .write_text_attribute(names::ORDER, &order.join(names::ORDER_SEPARATOR))
+        self.set_order(&order.join(names::ORDER_SEPARATOR))
+    }
+
+    /// The marker must not give away the name of a field that has been removed.
+    fn remove_from_order(&self) -> Result<()> {
+        if !matches!(self.role, MemberRole::Field) {
+            return Ok(());
+        }
+        let listed = text_attribute(&self.group.parsed()?, names::ORDER)?.unwrap_or_default();
+        let mut order: Vec<_> = listed.split(names::ORDER_SEPARATOR).collect();
+        let Some(position) = order.iter().position(|name| *name == self.name) else {
+            return Ok(());
+        };
+        order.remove(position);
+        self.set_order(&order.join(names::ORDER_SEPARATOR))
+    }
+
+    fn set_order(&self, order: &str) -> Result<()> {
+        self.group.set_text_attribute(names::ORDER, order)
     }
 }
 

@@ -168,24 +168,29 @@ impl Target {
         for link in links {
             sequence.move_link(&link, &self.group, &link)?;
         }
-        self.group.remove_link(spare)
+        self.group.remove_spare_link(spare)
     }
 
     /// Adds elements to a sequence that has a member for each. `path` is that of the sequence.
     ///
-    /// It returns the version of the format that they need.
+    /// `check` gets the position of each once it has been added. It returns the version of the format
+    /// that they need.
     pub(in crate::archive) fn push_elements<T: Serialize>(
         &self,
         elements: impl Iterator<Item = T>,
         path: &str,
         options: &Options,
+        check: impl Fn(usize) -> Result<()>,
     ) -> Result<FormatVersion> {
         let sequence = self.open()?;
         let options = options.below(1)?;
         let mut version = FormatVersion::V1;
         for (index, element) in (count_elements(&sequence)?..).zip(elements) {
             let path = format!("{}/{index}", path.trim_end_matches('/'));
-            let needed = Self::element(&sequence, index)?.put(&element, &path, &options)?;
+            let needed = self
+                .element(&sequence, index)?
+                .put(&element, &path, &options)?;
+            check(index)?;
             version = version.max(needed);
         }
         Ok(version)
@@ -195,17 +200,18 @@ impl Target {
     pub(in crate::archive) fn pop_elements(&self, indices: Range<usize>) -> Result<()> {
         let sequence = self.open()?;
         for index in indices.rev() {
-            Self::element(&sequence, index)?.remove()?;
+            self.element(&sequence, index)?.remove()?;
         }
         Ok(())
     }
 
-    fn element(sequence: &Editor, index: usize) -> Result<Self> {
+    fn element(&self, sequence: &Editor, index: usize) -> Result<Self> {
         Ok(Self {
             group: sequence.share()?,
             name: index.to_string(),
             host: Host::Ours,
             role: MemberRole::Other,
+            references: self.references.clone(),
         })
     }
 }

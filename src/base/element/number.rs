@@ -112,6 +112,20 @@ fn unused_bits(ty: ElementType) -> usize {
     128 - 8 * ty.size()
 }
 
+/// The elements of `source` in another type. It is `None` if one would be rounded: a load may round an
+/// `f64`, but a save never does.
+pub(crate) fn convert_exactly(
+    from: ElementType,
+    source: &[u8],
+    to: ElementType,
+) -> Result<Option<Vec<u8>>> {
+    let mut converted = vec![0; source.len() / from.size() * to.size()];
+    convert(from, source, to, &mut converted).map_err(|(_, error)| error)?;
+    let mut converted_back = vec![0; source.len()];
+    convert(to, &converted, from, &mut converted_back).map_err(|(_, error)| error)?;
+    Ok((converted_back == source).then_some(converted))
+}
+
 /// Converts the elements of `source` to fill `target`. An error comes with its element's position.
 pub(crate) fn convert(
     from: ElementType,

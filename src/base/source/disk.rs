@@ -1,6 +1,6 @@
 //! Files on disk as sources.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,15 @@ use crate::base::system::{FileExt, FileIdentity};
 pub(crate) struct WriteStamp {
     size: u64,
     modified: SystemTime,
+}
+
+impl WriteStamp {
+    pub(crate) fn of(metadata: &Metadata) -> io::Result<Self> {
+        Ok(Self {
+            size: metadata.len(),
+            modified: metadata.modified()?,
+        })
+    }
 }
 
 impl Source for File {
@@ -43,11 +52,7 @@ impl Source for File {
     }
 
     fn write_stamp(&self) -> Result<Option<WriteStamp>> {
-        let metadata = self.metadata()?;
-        Ok(Some(WriteStamp {
-            size: metadata.len(),
-            modified: metadata.modified()?,
-        }))
+        Ok(Some(WriteStamp::of(&self.metadata()?)?))
     }
 }
 

@@ -16,9 +16,11 @@ mod this;
 #[cfg_attr(unix, path = "unix_permissions.rs")]
 #[cfg_attr(windows, path = "windows_permissions.rs")]
 mod permissions;
+#[cfg(unix)]
+mod rights;
 
 #[cfg(any(unix, windows))]
-pub(crate) use permissions::{Permissions, with_owner_writing};
+pub(crate) use permissions::{Permissions, check_is_writable, with_owner_writing};
 pub(crate) use this::*;
 
 /// Which file something is, whatever its name.

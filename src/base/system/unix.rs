@@ -10,10 +10,13 @@ use std::os::unix::ffi::OsStrExt;
 pub(crate) use std::os::unix::fs::FileExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+pub(crate) use std::process::id as process_id;
+use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering};
 pub(crate) use std::thread::sleep;
 
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Pid, Resource, getrlimit, test_kill_process};
 
 use super::FileIdentity;
 use crate::base::error::Result;
@@ -45,6 +48,34 @@ impl FileIdentity {
 /// Whether any folder still lists the file.
 pub(crate) fn has_name(file: &File) -> io::Result<bool> {
     Ok(file.metadata()?.nlink() > 0)
+}
+
+/// A count that rises with each `fork` from the first call on, in the parent and in the child.
+pub(crate) fn fork_count() -> u64 {
+    static FORKS: AtomicU64 = AtomicU64::new(0);
+    static IS_COUNTING: Once = Once::new();
+    extern "C" fn count() {
+        FORKS.fetch_add(1, Ordering::SeqCst);
+    }
+    // SAFETY: the handler only adds to an atomic number.
+    IS_COUNTING.call_once(|| unsafe {
+        libc::pthread_atfork(Some(count), None, None);
+    });
+    FORKS.load(Ordering::SeqCst)
+}
+
+/// What tells the processes whose numbers mean something here from those of other machines and of
+/// other containers.
+pub(crate) fn host_identity() -> Vec<u8> {
+    let host = rustix::system::uname();
+    let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+    [host.nodename().to_bytes(), namespace.as_os_str().as_bytes()].concat()
+}
+
+/// Whether it is certain that this host has no process of that number.
+pub(crate) fn has_ended(process: u32) -> bool {
+    let process = i32::try_from(process).ok().and_then(Pid::from_raw);
+    process.is_some_and(|process| test_kill_process(process) == Err(Errno::SRCH))
 }
 
 /// A path that a file or libhdf5 gives as bytes.

@@ -2,54 +2,74 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::Path;
+
+use rustix::fs::{Access, AtFlags, CWD, accessat};
+
+use super::rights::Rights;
 
 /// The bits of a mode that `chmod` sets.
 const MODE_BITS: u32 = 0o7777;
+/// Those of them that are no rights: set-user-ID, set-group-ID and sticky.
+const SPECIAL_BITS: u32 = 0o7000;
 const OWNER_WRITES: u32 = 0o200;
-const GROUP_BITS: u32 = 0o070;
-const OTHER_BITS: u32 = 0o007;
+const OWNER_ONLY: u32 = 0o600;
 
 /// A file's owner, group, mode and access control list.
 pub(crate) struct Permissions {
     owner: u32,
     group: u32,
-    mode: u32,
-    /// As the kernel encodes it. With a list, the group's bits in `mode` are only a mask.
-    acl: Option<Vec<u8>>,
+    special_bits: u32,
+    rights: Rights,
 }
 
 impl Permissions {
     pub(crate) fn of(path: &Path) -> io::Result<Self> {
         let metadata = path.metadata()?;
+        let rights = match acl::read(path)? {
+            Some(list) => Rights::decode(&list),
+            None => Rights::of_mode(metadata.mode()),
+        };
         Ok(Self {
             owner: metadata.uid(),
             group: metadata.gid(),
-            mode: metadata.mode() & MODE_BITS,
-            acl: acl::read(path)?,
+            special_bits: metadata.mode() & SPECIAL_BITS,
+            rights,
         })
     }
 
-    pub(crate) fn apply_to(&self, file: &File, _: &Path) -> io::Result<()> {
+    /// Creates a file that nobody can open whom these permissions keep out.
+    pub(crate) fn create_private(&self, path: &Path) -> io::Result<File> {
+        let mut options = File::options();
+        options.read(true).write(true).create_new(true);
+        options.mode(OWNER_ONLY).open(path)
+    }
+
+    /// Gives them to a file. What cannot be carried over makes it narrower, and never wider.
+    pub(crate) fn apply_to(mut self, file: &File, _: &Path) -> io::Result<()> {
         // Only some users may give a file away. For the others it becomes their own.
         if fchown(file, Some(self.owner), Some(self.group)).is_err() {
             let _ = fchown(file, None, Some(self.group));
         }
-        acl::write(file, self.acl.as_deref())?;
-
-        let current = file.metadata()?;
-        let mut mode = self.mode;
-        if current.gid() != self.group && self.acl.is_none() {
-            // The rights were meant for another group, so this one gets no more than anyone has.
-            mode &= !GROUP_BITS | (mode & OTHER_BITS) << 3;
+        if file.metadata()?.gid() != self.group {
+            self.rights.change_group();
         }
+        self.rights.drop_unmapped();
+        acl::write(file, self.rights.encode().as_deref())?;
+
+        let mode = self.special_bits | self.rights.mode();
         // Some file systems refuse every `chmod`, and give all their files the same mode.
-        if current.mode() & MODE_BITS != mode {
+        if file.metadata()?.mode() & MODE_BITS != mode {
             file.set_permissions(fs::Permissions::from_mode(mode))?;
         }
         Ok(())
     }
+}
+
+/// Fails where opening the file for writing would. Really opening it would wake those who watch it.
+pub(crate) fn check_is_writable(path: &Path) -> io::Result<()> {
+    Ok(accessat(CWD, path, Access::WRITE_OK, AtFlags::EACCESS)?)
 }
 
 pub(crate) fn with_owner_writing(permissions: &fs::Permissions) -> fs::Permissions {

@@ -34,6 +34,15 @@ impl FileIdentity {
     }
 }
 
+/// There is one process.
+pub(crate) fn process_id() -> u32 {
+    0
+}
+
+pub(crate) fn fork_count() -> u64 {
+    0
+}
+
 /// A path that a file gives as bytes.
 pub(crate) fn path_from_bytes(bytes: &[u8]) -> Cow<'_, Path> {
     PathBuf::from(&*String::from_utf8_lossy(bytes)).into()

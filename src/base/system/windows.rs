@@ -9,6 +9,7 @@ use std::os::windows::ffi::{OsStrExt, OsStringExt};
 use std::os::windows::fs::{FileExt as _, OpenOptionsExt};
 use std::os::windows::io::{AsRawHandle, BorrowedHandle, FromRawHandle};
 use std::path::{Component, Path, PathBuf, Prefix};
+pub(crate) use std::process::id as process_id;
 pub(crate) use std::thread::sleep;
 use std::time::Duration;
 
@@ -110,6 +111,21 @@ pub(super) fn check(has_succeeded: c_int) -> io::Result<()> {
         return Err(io::Error::last_os_error());
     }
     Ok(())
+}
+
+/// Windows has no `fork`.
+pub(crate) fn fork_count() -> u64 {
+    0
+}
+
+/// It is asked for only where there are no locks, and Windows has them everywhere.
+pub(crate) fn host_identity() -> Vec<u8> {
+    Vec::new()
+}
+
+/// So is this.
+pub(crate) fn has_ended(_: u32) -> bool {
+    false
 }
 
 /// A path that a file or libhdf5 gives as bytes.

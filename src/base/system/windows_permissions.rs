@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::windows::ffi::OsStrExt;
+use std::os::windows::fs::OpenOptionsExt;
 use std::path::Path;
 
 use windows_sys::Win32::Security::{DACL_SECURITY_INFORMATION, GetFileSecurityW, SetFileSecurityW};
@@ -42,7 +43,27 @@ impl Permissions {
         Ok(Self { descriptor })
     }
 
-    pub(crate) fn apply_to(&self, _: &File, path: &Path) -> io::Result<()> {
+    /// Creates a file that nobody can open whom these permissions keep out.
+    pub(crate) fn create_private(&self, path: &Path) -> io::Result<File> {
+        // It starts with the folder's list, so it is not shared until it has this one.
+        let mut unshared = File::options();
+        unshared.write(true).create_new(true).share_mode(0);
+        let created = unshared.open(path)?;
+        let applied = self.apply_at(path);
+        drop(created);
+        let opened = applied.and_then(|()| File::options().read(true).write(true).open(path));
+        if opened.is_err() {
+            // The error that has led here is the one to report.
+            let _ = fs::remove_file(path);
+        }
+        opened
+    }
+
+    pub(crate) fn apply_to(self, _: &File, path: &Path) -> io::Result<()> {
+        self.apply_at(path)
+    }
+
+    fn apply_at(&self, path: &Path) -> io::Result<()> {
         let Some(descriptor) = &self.descriptor else {
             return Ok(());
         };
@@ -55,6 +76,14 @@ impl Permissions {
         // SAFETY: the name ends in NUL, and the call only reads the descriptor.
         check(unsafe { SetFileSecurityW(name.as_ptr(), DACL_SECURITY_INFORMATION, descriptor) })
     }
+}
+
+/// Fails for a file that is marked as read-only.
+pub(crate) fn check_is_writable(path: &Path) -> io::Result<()> {
+    if path.metadata()?.permissions().readonly() {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    Ok(())
 }
 
 /// A new file is never read-only here.

@@ -24,7 +24,7 @@ use crate::base::codec::Compression;
 use crate::base::error::{Error, Result, bail};
 use crate::parse::{Address, Object};
 
-/// Creates the file that is to hold a copy of `root`, under a name that is not in use.
+/// Makes the empty file at `path` one that can hold a copy of `root`.
 pub(crate) fn create_file(path: &Path, root: &Object, user_block: u64) -> Result<Arc<LibraryFile>> {
     let fcpl = new_list(&H5P_FILE_CREATE)?;
     structure::order_of(root)?.apply_to(&fcpl)?;

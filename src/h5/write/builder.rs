@@ -81,6 +81,12 @@ impl Builder {
         Ok(self.relative(Id::share(self.id())?))
     }
 
+    /// The same, for writes that are no progress of the operation.
+    pub(in crate::h5) fn unreported(&self) -> Result<Self> {
+        let id = Id::share(self.id())?;
+        Ok(Self::new(id, self.file.clone(), self.operation.uncounted()))
+    }
+
     pub(crate) fn close(self) -> Result<()> {
         self.id.close()
     }
@@ -254,12 +260,28 @@ impl Builder {
         Ok(())
     }
 
+    /// Overwrites a stored chunk with as many zeros, after which it cannot be decoded.
+    pub(super) fn zero_chunk(&self, chunk: &Region) -> Result<()> {
+        let corner = space::wide(&chunk.offset);
+        let mut len = 0;
+        // SAFETY: the corner has an entry for each axis.
+        unsafe {
+            h5!(ffi::H5Dget_chunk_storage_size(
+                self.id(),
+                corner.as_ptr(),
+                &mut len
+            ))?
+        };
+        self.write_chunk(chunk, 0, &vec![0; len as usize])
+    }
+
     /// Closes a dataset that has no name, which frees its space.
     pub(super) fn discard(self) -> Result<()> {
         let file = self.file.clone();
         self.close()?;
         // The file may now end in a part that was never claimed.
         file.forget_claims();
+        file.erasure().note_freed_space();
         Ok(())
     }
 }

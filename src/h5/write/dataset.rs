@@ -134,6 +134,23 @@ impl Builder {
         self.create(&new, allocated_late()?)
     }
 
+    /// Creates a dataset without a name that is one chunk, for the sake of a side effect. What is
+    /// written to it is no progress.
+    pub(in crate::h5) fn create_one_chunk(
+        &self,
+        datatype: &LibraryType,
+        shape: &[usize],
+    ) -> Result<Self> {
+        let new = NewDataset {
+            name: None,
+            datatype,
+            space: space::fixed(shape)?,
+        };
+        let dcpl = new_dcpl()?;
+        set_chunks(&dcpl, shape, None)?;
+        self.unreported()?.create(&new, dcpl.0)
+    }
+
     fn create_chunked(
         &self,
         new: &NewDataset<'_>,

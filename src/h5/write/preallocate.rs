@@ -125,6 +125,7 @@ impl LibraryFile {
         if !self.has_descriptor() {
             return self.check_writes();
         }
+        self.opener.check_is_current()?;
         let mut state = self.preallocation();
         if state.claimed_end == 0 {
             let size = self.size()?;

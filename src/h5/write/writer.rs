@@ -200,41 +200,55 @@ impl DatasetWriter {
     }
 
     /// Gives up a dataset that has no name, and returns the elements that it has been given.
+    ///
+    /// Its space is zeroed, or the file would keep a copy that no later edit could find and erase.
     pub(crate) fn take_back(self) -> Result<Vec<u8>> {
-        let size = self.datatype.size();
-        match self.route {
+        let Self {
+            dataset,
+            datatype,
+            shape,
+            given,
+            route,
+        } = self;
+        let size = datatype.size();
+        let bytes = match route {
             Route::Direct(DirectRange { range, .. }) => {
-                let mut bytes = memory::zeroed(self.given * size)?;
-                self.dataset
-                    .file()
-                    .descriptor()
-                    .read_exact_at(&mut bytes, range.start)?;
-                self.dataset.discard()?;
-                Ok(bytes)
+                let file = dataset.file().descriptor();
+                let mut bytes = memory::zeroed(given * size)?;
+                file.read_exact_at(&mut bytes, range.start)?;
+                file.write_all_at(&memory::zeroed(bytes.len())?, range.start)?;
+                bytes
             }
             Route::Compressed(compressor) => {
+                let chunk = compressor.chunk().to_vec();
                 let waiting = compressor.into_waiting();
-                let mut bytes = read_back(
-                    self.dataset,
-                    &self.datatype,
-                    &self.shape,
-                    self.given - waiting.len() / size,
-                )?;
+                let written = given - waiting.len() / size;
+                let mut bytes = read_back(&dataset, &datatype, &shape, written)?;
                 bytes.extend(waiting);
-                Ok(bytes)
+                for region in Region::covering(&shape, 0..written) {
+                    for block in chunk_grid::touched(&chunk, &region) {
+                        dataset.zero_chunk(&block)?;
+                    }
+                }
+                bytes
             }
             Route::Library | Route::Chunked(_) => {
-                read_back(self.dataset, &self.datatype, &self.shape, self.given)
+                let bytes = read_back(&dataset, &datatype, &shape, given)?;
+                let zeros = memory::zeroed(bytes.len())?;
+                write_range(&dataset.unreported()?, &datatype, &shape, 0, &zeros)?;
+                bytes
             }
-        }
+        };
+        dataset.discard()?;
+        Ok(bytes)
     }
 }
 
-/// Fetches the first `len` elements that we have given to a dataset without a name, and frees it.
+/// Fetches the first `len` elements that we have given to a dataset without a name.
 ///
 /// They are our own bytes, so libhdf5 may read them. The parser would need the whole file flushed.
 fn read_back(
-    dataset: Builder,
+    dataset: &Builder,
     datatype: &LibraryType,
     shape: &[usize],
     len: usize,
@@ -258,7 +272,6 @@ fn read_back(
         };
         rest = after;
     }
-    dataset.discard()?;
     Ok(bytes)
 }
 

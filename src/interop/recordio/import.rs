@@ -1,7 +1,6 @@
 //! Records to HDF5 columns, in constant memory.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::Write;
 use std::iter;
 use std::path::Path;
@@ -62,12 +61,7 @@ fn replace<T>(
         Err(error) if error.file() == Some(staged.path()) => return Err(without_file(&error)),
         Err(error) => return Err(error),
     };
-    // Windows syncs only a file that is open for writing.
-    let file = File::options()
-        .read(true)
-        .write(cfg!(windows))
-        .open(staged.path())?;
-    staged.commit(&file, options.sync)?;
+    staged.commit(options.sync)?;
     Ok(filled)
 }
 
@@ -78,7 +72,7 @@ fn build<T>(
 ) -> Result<T> {
     // `Options::create` would stage and rename a second file of its own.
     let empty = options.to_vec(&BTreeMap::<String, ()>::new())?;
-    staged.create()?.write_all(&empty)?;
+    staged.file().as_ref().write_all(&empty)?;
     // One sync when the whole file is committed is enough.
     let mut archive = options.clone().sync(false).edit(staged.path())?;
     let filled = fill(&mut archive)?;

@@ -2,7 +2,7 @@
 
 use super::slot::{Slot, another_type, fixed_size};
 use super::undo::{Change, UndoLog};
-use crate::base::element::{ByteFloat, Class, ElementType, convert};
+use crate::base::element::{ByteFloat, Class, convert_exactly};
 use crate::base::error::{Error, Result, bail};
 use crate::h5::{Data, DatasetOptions, Editor, GrowingDataset, LibraryType};
 use crate::layout::early::dataset_options;
@@ -58,7 +58,9 @@ pub(super) fn add_rows(
 
     let converted = match (data.datatype().element(), stored.datatype.element()) {
         (Some(from), Some(to)) if from != to => {
-            Some(convert_exactly(data, from, to)?.ok_or_else(mismatch)?)
+            let original = data.fixed_bytes().expect("numbers have a fixed size");
+            let converted = convert_exactly(from, original, to)?.ok_or_else(mismatch)?;
+            Some(Data::numbers(to, converted)?)
         }
         (Some(_), Some(_)) => None,
         // Strings are the same bytes whether a dataset calls them ASCII or UTF-8.
@@ -111,22 +113,4 @@ fn open_with_room(slot: &Slot<'_>, len: usize) -> Result<GrowingDataset> {
         ),
         _ => Ok(growing),
     }
-}
-
-/// The numbers in another type. It is `None` if one would be rounded: a load may round an `f64`,
-/// but a save never does.
-fn convert_exactly(
-    data: &Data<'_>,
-    from: ElementType,
-    to: ElementType,
-) -> Result<Option<Data<'static>>> {
-    let original = data.fixed_bytes().expect("numbers have a fixed size");
-    let mut converted = vec![0; data.len() * to.size()];
-    convert(from, original, to, &mut converted).map_err(|(_, error)| error)?;
-    let mut converted_back = vec![0; original.len()];
-    convert(to, &converted, from, &mut converted_back).map_err(|(_, error)| error)?;
-    if converted_back != original {
-        return Ok(None);
-    }
-    Ok(Some(Data::numbers(to, converted)?))
 }

@@ -369,6 +369,10 @@ impl IndexedChunks {
 }
 
 impl StoredChunk {
+    pub(in crate::parse) fn range(self) -> std::ops::Range<Address> {
+        self.address..self.address.saturating_add(self.stored_bytes as u64)
+    }
+
     fn new(address: Address, chunk: FilteredChunk) -> Self {
         Self {
             address,

@@ -23,3 +23,10 @@ pub(in crate::parse) fn verify_apart(content: &[u8], stored: u32, structure: &st
     }
     Err(damaged(structure, "it fails its checksum"))
 }
+
+/// Makes the last four bytes the checksum of the others.
+pub(in crate::parse) fn renew(bytes: &mut [u8]) {
+    if let Some((content, checksum)) = bytes.split_last_chunk_mut() {
+        *checksum = lookup3::hash(content).to_le_bytes();
+    }
+}

@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::base::error::Result;
-use crate::parse::Address;
+#[cfg(saving)]
+use crate::parse::CleanBlock;
 use crate::parse::cache::Weighed;
 use crate::parse::fields::{Fields, damaged};
 use crate::parse::metadata::Metadata;
+use crate::parse::{Address, File};
 
 const STRUCTURE: &str = "a global heap";
 /// The collection's header, each object's header and each object are padded to a multiple of this.
@@ -16,9 +18,9 @@ const ALIGNMENT: usize = 8;
 const FREE_SPACE: u16 = 0;
 
 /// Names one object of the global heap.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct HeapId {
-    collection: Address,
+    pub collection: Address,
     index: u32,
 }
 
@@ -32,6 +34,22 @@ impl HeapId {
             None | Some(0) => None,
             Some(collection) => Some(Self { collection, index }),
         })
+    }
+
+    /// What an element of variable length points to, after its count of items.
+    pub(in crate::parse) fn of_element(
+        metadata: Metadata<'_>,
+        element: &[u8],
+    ) -> Result<Option<Self>> {
+        let mut fields = metadata.fields(element, STRUCTURE);
+        fields.skip(size_of::<u32>())?;
+        Self::parse(&mut fields)
+    }
+
+    /// An element of variable length that points to it, and claims to have one item.
+    pub(crate) fn to_element(self, file: &File) -> Vec<u8> {
+        let address = &self.collection.to_le_bytes()[..file.superblock.widths.address];
+        [&1u32.to_le_bytes(), address, &self.index.to_le_bytes()].concat()
     }
 }
 
@@ -50,8 +68,7 @@ impl Weighed for Collection {
 impl Collection {
     /// Leaves the whole block in `bytes`.
     fn read(metadata: Metadata<'_>, address: Address, bytes: &mut Vec<u8>) -> Result<Self> {
-        // The collection's header and that of each object happen to be equally long.
-        let header_bytes = (8 + metadata.widths().length).next_multiple_of(ALIGNMENT);
+        let header_bytes = header_bytes(metadata);
         let header = metadata.read(address, header_bytes, STRUCTURE)?;
         let mut fields = metadata.fields(&header, STRUCTURE);
         fields.signature(b"GCOL")?;
@@ -87,6 +104,32 @@ impl Collection {
         Ok(Self { objects })
     }
 
+    pub(in crate::parse) fn ids(metadata: Metadata<'_>, address: Address) -> Result<Vec<HeapId>> {
+        let collection = Self::read(metadata, address, &mut Vec::new())?;
+        let id = |&(index, _): &(u32, _)| HeapId {
+            collection: address,
+            index,
+        };
+        Ok(collection.objects.iter().map(id).collect())
+    }
+
+    /// libhdf5 closes the gap of a removed object by moving the later ones, and leaves the end as it was.
+    #[cfg(saving)]
+    pub(in crate::parse) fn clean(metadata: Metadata<'_>, address: Address) -> Result<CleanBlock> {
+        let mut bytes = Vec::new();
+        let collection = Self::read(metadata, address, &mut bytes)?;
+        let header_bytes = header_bytes(metadata);
+        let ends = collection.objects.iter().map(|(_, place)| place.end);
+        let used_end = ends.max().unwrap_or(header_bytes);
+        let mut unused_start = used_end.next_multiple_of(ALIGNMENT);
+        // The unused end has a header of its own, if there is room for one.
+        if unused_start + header_bytes <= bytes.len() {
+            unused_start += header_bytes;
+        }
+        let unused = unused_start.min(bytes.len())..bytes.len();
+        Ok(CleanBlock::new(address, bytes, [unused], |_| {}))
+    }
+
     #[inline]
     fn place_of(&self, index: u32) -> Result<Range<usize>> {
         // The indexes count from 1, and have gaps only where objects were deleted.
@@ -99,6 +142,11 @@ impl Collection {
         }
         Ok(self.objects[position].1.clone())
     }
+}
+
+/// The collection's header and that of each object happen to be equally long.
+fn header_bytes(metadata: Metadata<'_>) -> usize {
+    (8 + metadata.widths().length).next_multiple_of(ALIGNMENT)
 }
 
 /// Fetches objects from the global heap.

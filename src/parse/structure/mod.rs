@@ -10,6 +10,8 @@ pub(super) mod checksum;
 pub(super) mod extensible_array;
 pub(super) mod fixed_array;
 pub(super) mod fractal_heap;
+#[cfg(saving)]
+pub(super) mod free_space;
 pub(super) mod global_heap;
 pub(super) mod local_heap;
 pub(crate) mod lookup3;

@@ -1,10 +1,15 @@
 //! The links of an old group: a B-tree of symbol table nodes (section III.B), whose entries
 //! (section III.C) have their names in a local heap.
 
+use std::cell::RefCell;
+use std::ops::Range;
+
 use super::btree1::{BTree1, Node, NodeType};
 use super::local_heap::LocalHeap;
 use super::message::link::{Link, Target};
 use crate::base::error::Result;
+#[cfg(saving)]
+use crate::parse::CleanBlock;
 use crate::parse::fields::{Fields, damaged};
 use crate::parse::metadata::Metadata;
 use crate::parse::{Address, Name};
@@ -81,12 +86,44 @@ impl SymbolTable {
         Ok(found)
     }
 
+    pub(in crate::parse) fn range_of_names(&self) -> Range<Address> {
+        self.names.data_range()
+    }
+
+    /// The heap of names, with none but those that the tree or a link still uses.
+    #[cfg(saving)]
+    pub(in crate::parse) fn clean_names(&self, metadata: Metadata<'_>) -> Result<[CleanBlock; 2]> {
+        let offsets = RefCell::new(Vec::new());
+        let note_keys = |keys: &mut dyn Iterator<Item = &[u8]>| {
+            for key in keys {
+                let offset = metadata.fields(key, STRUCTURE).length()?;
+                offsets.borrow_mut().push(offset);
+            }
+            Ok(())
+        };
+        self.tree.for_each(metadata, &note_keys, |_, node| {
+            for entry in Self::entries(metadata, node)? {
+                offsets.borrow_mut().push(entry.name);
+                offsets.borrow_mut().extend(entry.soft_target);
+            }
+            Ok(())
+        })?;
+        self.names.clean(metadata, &offsets.into_inner())
+    }
+
     fn for_each_in_node(
         &self,
         metadata: Metadata<'_>,
         address: Address,
         mut visit: impl FnMut(Link) -> Result<()>,
     ) -> Result<()> {
+        for entry in Self::entries(metadata, address)? {
+            visit(self.link(metadata, &entry)?)?;
+        }
+        Ok(())
+    }
+
+    fn entries(metadata: Metadata<'_>, address: Address) -> Result<Vec<Entry>> {
         let header = metadata.read(address, NODE_HEADER_BYTES, STRUCTURE)?;
         let mut fields = metadata.fields(&header, STRUCTURE);
         fields.signature(b"SNOD")?;
@@ -97,25 +134,39 @@ impl SymbolTable {
         let entry_bytes = fields.widths.length + fields.widths.address + 24;
         let start = address + NODE_HEADER_BYTES as u64;
         let entries = metadata.read(start, entry_count * entry_bytes, STRUCTURE)?;
-        for entry in entries.chunks_exact(entry_bytes) {
-            visit(self.link(metadata, metadata.fields(entry, STRUCTURE))?)?;
-        }
-        Ok(())
+        let parse = |entry| Entry::parse(metadata.fields(entry, STRUCTURE));
+        entries.chunks_exact(entry_bytes).map(parse).collect()
     }
 
-    fn link(&self, metadata: Metadata<'_>, mut entry: Fields<'_>) -> Result<Link> {
-        let name = self.names.string(metadata, entry.length()?)?;
-        let header = entry.optional_address()?;
-        let cache_type = entry.u32()?;
-        entry.skip(4)?;
-        let target = match header {
-            _ if cache_type == SOFT_LINK => {
-                let path = self.names.string(metadata, entry.u32()?.into())?;
-                Target::Soft(Name::new(&path))
-            }
-            Some(address) => Target::Hard(address),
-            None => return Err(entry.damaged("a link leads to no address")),
+    fn link(&self, metadata: Metadata<'_>, entry: &Entry) -> Result<Link> {
+        let name = self.names.string(metadata, entry.name)?;
+        let target = match (entry.soft_target, entry.header) {
+            (Some(path), _) => Target::Soft(Name::new(&self.names.string(metadata, path)?)),
+            (None, Some(address)) => Target::Hard(address),
+            (None, None) => return Err(damaged(STRUCTURE, "a link leads to no address")),
         };
         Link::new(&name, target, 0)
+    }
+}
+
+/// A link whose strings are still offsets in the heap.
+struct Entry {
+    name: u64,
+    header: Option<Address>,
+    soft_target: Option<u64>,
+}
+
+impl Entry {
+    fn parse(mut fields: Fields<'_>) -> Result<Self> {
+        let name = fields.length()?;
+        let header = fields.optional_address()?;
+        let cache_type = fields.u32()?;
+        fields.skip(4)?;
+        let cached = fields.u32()?;
+        Ok(Self {
+            name,
+            header,
+            soft_target: (cache_type == SOFT_LINK).then_some(cached.into()),
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! A folder of checkpoints: rotation, damage, errors from the background and temporary files.
+//! A folder of checkpoints: rotation, damage, rewinds, its one saver and temporary files.
 
 use std::fs;
 use std::path::Path;
@@ -100,22 +100,14 @@ fn damage_is_passed_over_and_a_wrong_type_is_not() {
 }
 
 #[test]
-fn an_error_in_the_background_comes_from_the_next_call_and_keeps_the_old_checkpoint() {
-    /// Puts a folder where its file is to go, once the save has begun.
-    struct Saboteur<'a>(&'a Path);
-    impl Serialize for Saboteur<'_> {
-        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            fs::create_dir(self.0).unwrap();
-            serializer.serialize_unit()
-        }
-    }
+fn a_save_that_fails_at_its_rename_keeps_the_old_checkpoint() {
     let folder = tempfile::tempdir().unwrap();
     let checkpoints = Checkpoints::open(&folder).unwrap().keep_last(1);
     save_all(&checkpoints, [1]);
     let blocked = checkpoints.path(2);
-    checkpoints.save(2, &Saboteur(&blocked)).unwrap();
+    let block_the_path = Pausing(|| fs::create_dir(&blocked).unwrap());
 
-    let error = checkpoints.wait().unwrap_err();
+    let error = checkpoints.save(2, &block_the_path).unwrap_err();
     assert_eq!(
         (error.kind(), error.file()),
         (ErrorKind::Io, Some(&*blocked))
@@ -123,6 +115,71 @@ fn an_error_in_the_background_comes_from_the_next_call_and_keeps_the_old_checkpo
     fs::remove_dir(blocked).unwrap();
     assert_eq!(names_in(folder.path()), ["step-00000001.h5"]);
     assert_eq!(checkpoints.latest().unwrap(), Some((1, weights(1))));
+}
+
+#[test]
+fn a_new_run_saves_below_an_old_one_only_after_a_rewind() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = || Checkpoints::open(&folder).unwrap().keep_last(2);
+    for _ in 0..2 {
+        save_all(&open(), [200, 300]);
+        let new_run = open();
+        for step in [10, 200, 250] {
+            let error = new_run.save(step, &0).unwrap_err();
+            assert_eq!(error.remedy(), Some("Checkpoints::rewind"), "{error}");
+        }
+        assert_eq!(new_run.latest().unwrap(), Some((300, weights(300))));
+
+        new_run.rewind(0).unwrap();
+        save_all(&new_run, [10, 20, 30]);
+        assert_eq!(new_run.steps().unwrap(), [20, 30]);
+    }
+    let superseded = folder.path().join("superseded");
+    let expected = ["200.2", "200", "300.2", "300"].map(|step| format!("step-00000{step}.h5"));
+    assert_eq!(names_in(&superseded), expected);
+    let set_aside = Checkpoints::open(superseded).unwrap().latest().unwrap();
+    assert_eq!(set_aside, Some((300, weights(300))));
+}
+
+#[test]
+fn a_later_checkpoint_is_an_obstacle_only_while_it_is_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let checkpoints = Checkpoints::open(&folder).unwrap();
+    save_all(&checkpoints, [30]);
+    let whole = fs::read(checkpoints.path(30)).unwrap();
+    fs::write(checkpoints.path(30), &whole[..1000]).unwrap();
+    save_all(&checkpoints, [10]);
+
+    fs::write(checkpoints.path(30), whole).unwrap();
+    let error = checkpoints.save(20, &0).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Invalid);
+}
+
+#[test]
+fn a_folder_has_one_saver_and_any_number_of_readers() {
+    let folder = tempfile::tempdir().unwrap();
+    let [first, second] = [(); 2].map(|()| Checkpoints::open(&folder).unwrap().keep_last(1));
+    save_all(&first, [1]);
+    for refusal in [second.save(2, &0), second.rewind(0)] {
+        let error = refusal.unwrap_err();
+        assert!(error.message().contains("one saver"), "{error}");
+    }
+    assert_eq!(second.latest().unwrap(), Some((1, weights(1))));
+
+    drop(first);
+    save_all(&second, [2]);
+    assert_eq!(names_in(folder.path()), ["step-00000002.h5"]);
+}
+
+#[test]
+fn a_step_that_is_saved_again_keeps_its_metric() {
+    let folder = tempfile::tempdir().unwrap();
+    let checkpoints = Checkpoints::open(&folder).unwrap();
+    let checkpoints = checkpoints.keep_best(1, Better::Lower);
+    checkpoints.save_with_metric(2, "first", 0.1).unwrap();
+    checkpoints.save(2, "again").unwrap();
+    checkpoints.save_with_metric(3, "worse", 0.5).unwrap();
+    assert_eq!(checkpoints.best().unwrap(), Some((2, "again".to_string())));
 }
 
 /// Calls a function in the middle of its save.
@@ -155,8 +212,9 @@ fn temporary_files_go_only_once_their_writers_are_gone() {
             barrier.wait();
             barrier.wait();
         });
-        let checkpoints = Checkpoints::open(&folder).unwrap();
-        scope.spawn(move || checkpoints.save(2, &pause).unwrap());
+        let path = Checkpoints::open(&folder).unwrap().path(2);
+        let sealed = Options::new().seal(true);
+        scope.spawn(move || sealed.to_file(path, &pause).unwrap());
         barrier.wait();
         Checkpoints::open(&folder).unwrap();
         let names = names_in(folder.path());

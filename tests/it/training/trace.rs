@@ -27,16 +27,21 @@ pub struct Tracer {
     trace: PathBuf,
 }
 
+/// Compiles one of the C files here into a library for `LD_PRELOAD`.
+pub fn compile_beside(file: &Scratch, name: &str) -> PathBuf {
+    let library = file.beside(&format!("{name}.so"));
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/it/training/{name}.c"));
+    let mut compiler = Command::new("cc");
+    compiler.args(["-shared", "-fPIC", "-o"]);
+    compiler.args([&library, &source]);
+    assert!(compiler.status().unwrap().success());
+    library
+}
+
 impl Tracer {
     pub fn beside(file: &Scratch) -> Self {
-        let library = file.beside("trace.so");
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/training/trace.c");
-        let mut compiler = Command::new("cc");
-        compiler.args(["-shared", "-fPIC", "-o"]);
-        compiler.args([&library, &source]);
-        assert!(compiler.status().unwrap().success());
         Self {
-            library,
+            library: compile_beside(file, "trace"),
             trace: file.beside("trace"),
         }
     }

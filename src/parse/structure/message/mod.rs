@@ -31,6 +31,7 @@ pub(crate) enum MessageType {
     SymbolTable = 0x11,
     DriverInfo = 0x14,
     AttributeInfo = 0x15,
+    LinkCount = 0x16,
     CacheImage = 0x18,
 }
 
@@ -38,7 +39,7 @@ impl MessageType {
     /// The highest number that HDF5 2.0 has given to a type.
     pub(super) const LAST_NUMBER: u64 = 0x18;
 
-    const ALL: [Self; 17] = [
+    const ALL: [Self; 18] = [
         Self::Dataspace,
         Self::LinkInfo,
         Self::Datatype,
@@ -55,6 +56,7 @@ impl MessageType {
         Self::SymbolTable,
         Self::DriverInfo,
         Self::AttributeInfo,
+        Self::LinkCount,
         Self::CacheImage,
     ];
 

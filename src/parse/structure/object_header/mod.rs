@@ -1,7 +1,10 @@
 //! The header of an object, which is a list of messages (section IV.A.1).
 
+#[cfg(saving)]
+mod leftovers;
+
 use std::borrow::Cow;
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::message::MessageType;
@@ -52,6 +55,9 @@ pub(in crate::parse) struct ObjectHeader {
     /// All parts of the header, back to back.
     bytes: Vec<u8>,
     messages: Vec<Message>,
+    /// Where the messages are in the first part.
+    first_messages: Range<usize>,
+    continuations: Vec<Continuation>,
 }
 
 pub(in crate::parse) struct Message {
@@ -63,7 +69,16 @@ pub(in crate::parse) struct Message {
     body: Range<usize>,
 }
 
+/// What stands before the body of a message.
+struct MessagePrefix {
+    number: u64,
+    len: usize,
+    flags: u8,
+    creation_index: u16,
+}
+
 /// A further part of a header.
+#[derive(Clone, Copy)]
 struct Continuation {
     address: Address,
     len: usize,
@@ -80,19 +95,20 @@ impl ObjectHeader {
             attribute_order: CreationOrder::Forgotten,
             bytes: metadata.read_at_most(address, FIRST_READ_BYTES, STRUCTURE)?,
             messages: Vec::with_capacity(8),
+            first_messages: 0..0,
+            continuations: Vec::new(),
         };
-        let messages = header.read_first_part(metadata, address)?;
-        let mut continuations = VecDeque::new();
-        header.add_messages(metadata, messages, &mut continuations)?;
+        header.first_messages = header.read_first_part(metadata, address)?;
+        header.add_messages(metadata, header.first_messages.clone())?;
 
         let mut seen = HashSet::new();
-        while let Some(continuation) = continuations.pop_front() {
+        while let Some(&continuation) = header.continuations.get(seen.len()) {
             let total_bytes = header.bytes.len().saturating_add(continuation.len);
             if !seen.insert(continuation.address) || total_bytes as u64 > metadata.file.size() {
                 return Err(damaged(STRUCTURE, "its parts overlap"));
             }
             let messages = header.read_continuation(metadata, continuation)?;
-            header.add_messages(metadata, messages, &mut continuations)?;
+            header.add_messages(metadata, messages)?;
         }
         Ok(header)
     }
@@ -165,35 +181,22 @@ impl ObjectHeader {
         Ok(start..self.bytes.len())
     }
 
-    fn add_messages(
-        &mut self,
-        metadata: Metadata<'_>,
-        range: Range<usize>,
-        continuations: &mut VecDeque<Continuation>,
-    ) -> Result<()> {
-        let prefix_bytes = match (self.version, self.attribute_order) {
-            (1, _) => 8,
-            (_, CreationOrder::Forgotten) => 4,
-            _ => 6,
-        };
+    fn add_messages(&mut self, metadata: Metadata<'_>, range: Range<usize>) -> Result<()> {
         let mut fields = metadata.fields(&self.bytes[range.clone()], STRUCTURE);
-        // What is too short for another message is a gap.
-        while fields.rest().len() >= prefix_bytes {
-            let number = fields.number(if self.version == 1 { 2 } else { 1 })?;
-            let len = fields.size(2)?;
-            let flags = fields.u8()?;
-            let mut creation_index = 0;
-            if self.version == 1 {
-                fields.skip(3)?;
-            } else if self.attribute_order != CreationOrder::Forgotten {
-                creation_index = fields.u16()?;
-            }
+        while let Some(prefix) = self.next_prefix(&mut fields)? {
+            let MessagePrefix {
+                number,
+                len,
+                flags,
+                creation_index,
+            } = prefix;
             let start = range.end - fields.rest().len();
             let body = fields.bytes(len)?;
 
             match MessageType::numbered(number) {
                 Some(MessageType::Continuation) => {
-                    continuations.push_back(Continuation::parse(metadata.fields(body, STRUCTURE))?);
+                    let continuation = Continuation::parse(metadata.fields(body, STRUCTURE))?;
+                    self.continuations.push(continuation);
                 }
                 Some(kind) => self.messages.push(Message {
                     kind,
@@ -211,6 +214,44 @@ impl ObjectHeader {
             }
         }
         Ok(())
+    }
+
+    /// It is `None` at the end of a part, where what is too short for another message is a gap.
+    #[inline]
+    fn next_prefix(&self, fields: &mut Fields<'_>) -> Result<Option<MessagePrefix>> {
+        let prefix_bytes = match (self.version, self.attribute_order) {
+            (1, _) => 8,
+            (_, CreationOrder::Forgotten) => 4,
+            _ => 6,
+        };
+        if fields.rest().len() < prefix_bytes {
+            return Ok(None);
+        }
+        let mut prefix = MessagePrefix {
+            number: fields.number(if self.version == 1 { 2 } else { 1 })?,
+            len: fields.size(2)?,
+            flags: fields.u8()?,
+            creation_index: 0,
+        };
+        if self.version == 1 {
+            fields.skip(3)?;
+        } else if self.attribute_order != CreationOrder::Forgotten {
+            prefix.creation_index = fields.u16()?;
+        }
+        Ok(Some(prefix))
+    }
+
+    /// Version 1 has it after its first four bytes. Version 2 has a message unless it is 1.
+    pub(in crate::parse) fn link_count(&self, metadata: Metadata<'_>) -> Result<u32> {
+        if self.version == 1 {
+            return metadata.fields(&self.bytes[4..], STRUCTURE).u32();
+        }
+        let Some(message) = self.all(MessageType::LinkCount).next() else {
+            return Ok(1);
+        };
+        let mut fields = metadata.fields(self.stored_body(message), STRUCTURE);
+        fields.version(0..=0)?;
+        fields.u32()
     }
 
     pub(in crate::parse) fn has(&self, kind: MessageType) -> bool {

@@ -4,6 +4,9 @@
 //! two rows have the starting size, and those of each further row are twice as large. Small blocks
 //! are "direct" and hold objects. Larger ones are "indirect", and are such a table again.
 
+#[cfg(saving)]
+mod leftovers;
+
 use std::sync::Arc;
 
 use super::btree2::{BTree2, RecordType};
@@ -32,6 +35,7 @@ pub(in crate::parse) struct FractalHeap {
     id_bytes: usize,
     has_block_checksums: bool,
     huge_objects: Option<Address>,
+    free_space: Option<Address>,
     /// The widths of an object's offset and length in an ID.
     offset_bytes: usize,
     length_bytes: usize,
@@ -55,6 +59,14 @@ struct StoredBlock {
     address: Address,
     /// It is `None` in a heap without filters.
     filtered: Option<FilteredChunk>,
+}
+
+/// A block that holds objects.
+struct DirectBlock {
+    block: StoredBlock,
+    /// The offset in the heap at which it starts.
+    start: u64,
+    len: usize,
 }
 
 /// The block of a table that holds some offset.
@@ -117,8 +129,10 @@ impl FractalHeap {
         let max_managed_bytes = fields.u32()?;
         let _next_huge_id = fields.length()?;
         let huge_objects = fields.optional_address()?;
-        // Free space and statistics, which only a writer needs.
-        fields.skip(9 * widths.length + widths.address)?;
+        let _free_bytes = fields.length()?;
+        let free_space = fields.optional_address()?;
+        // Statistics, which only a writer needs.
+        fields.skip(8 * widths.length)?;
 
         let table = DoublingTable {
             width_bits: exponent(fields.u16()?.into())?,
@@ -145,6 +159,7 @@ impl FractalHeap {
             id_bytes,
             has_block_checksums: flags & HAS_BLOCK_CHECKSUMS != 0,
             huge_objects,
+            free_space,
             offset_bytes: offset_bits.div_ceil(8),
             length_bytes: max_block_length_bytes.min(bytes_for(max_managed_bytes.into())),
             table,
@@ -177,9 +192,10 @@ impl FractalHeap {
                 let offset = id.number(self.offset_bytes)?;
                 let len = id.size(self.length_bytes)?;
                 metadata.count_work(len)?;
-                let (block, within_block) = self.direct_block_of(metadata, offset)?;
+                let place = self.place_of(metadata, offset)?;
+                let block = self.direct_block(metadata, &place)?;
                 let mut fields = metadata.fields(&block, STRUCTURE);
-                fields.skip(within_block)?;
+                fields.skip(size::clamped(offset - place.start))?;
                 look(fields.bytes(len)?)
             }
             HUGE => look(&self.huge_object(metadata, id)?),
@@ -194,20 +210,19 @@ impl FractalHeap {
         }
     }
 
-    /// The direct block that holds an offset, and the offset within it.
-    fn direct_block_of(
-        &self,
-        metadata: Metadata<'_>,
-        offset: u64,
-    ) -> Result<(Arc<Vec<u8>>, usize)> {
+    /// The direct block that holds an offset.
+    fn place_of(&self, metadata: Metadata<'_>, offset: u64) -> Result<DirectBlock> {
         let mut next = self.root;
         let mut rows = self.root_rows;
         let mut block_start = 0;
         let mut block_bits = self.table.start_block_bits;
         while let Some(block) = next {
             if rows == 0 {
-                let bytes = self.direct_block(metadata, block, block_start, 1 << block_bits)?;
-                return Ok((bytes, size::clamped(offset - block_start)));
+                return Ok(DirectBlock {
+                    block,
+                    start: block_start,
+                    len: 1 << block_bits,
+                });
             }
             let slot = self.table.slot(offset - block_start);
             if slot.row >= rows {
@@ -276,13 +291,9 @@ impl FractalHeap {
         Ok(child.map(|address| StoredBlock { address, filtered }))
     }
 
-    fn direct_block(
-        &self,
-        metadata: Metadata<'_>,
-        block: StoredBlock,
-        start: u64,
-        len: usize,
-    ) -> Result<Arc<Vec<u8>>> {
+    /// The bytes of a direct block, with zeros in place of its checksum.
+    fn direct_block(&self, metadata: Metadata<'_>, place: &DirectBlock) -> Result<Arc<Vec<u8>>> {
+        let DirectBlock { block, start, len } = *place;
         metadata.block(block.address, len, || {
             let mut bytes = self.read_block(metadata, block, len)?;
             let mut fields = metadata.fields(&bytes, STRUCTURE);
