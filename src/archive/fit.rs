@@ -148,9 +148,7 @@ fn can_be_of_one_type(new: &Entry<'_>, old: &Entry<'_>) -> bool {
 /// A lone variant says that it is one. In a column, a struct of one field looks the same.
 fn is_variant_with_data(entry: &Entry<'_>) -> bool {
     match entry.object() {
-        Some(group) => group
-            .comment()
-            .is_some_and(|comment| comment.as_str() == names::VARIANT_COMMENT),
+        Some(group) => group.has_comment(names::VARIANT_COMMENT),
         None => may_be_variant(entry) && entry.kind() == EntryKind::Struct,
     }
 }

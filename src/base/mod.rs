@@ -4,6 +4,7 @@ pub(crate) mod bulk;
 pub(crate) mod cast;
 pub(crate) mod chunk_grid;
 pub(crate) mod codec;
+pub(crate) mod decimal;
 pub(crate) mod depth;
 pub(crate) mod element;
 pub(crate) mod error;

@@ -257,7 +257,7 @@ impl Checkpoints {
         loop {
             let error = match self.open_first_whole(&order(steps.clone())?) {
                 Ok(Some((step, deserializer))) => {
-                    let value = T::deserialize(deserializer);
+                    let value = deserializer.load();
                     let value = value.map_err(|error| error.in_file(&self.path(step)))?;
                     return Ok(Some((step, value)));
                 }

@@ -101,6 +101,8 @@ pub(crate) enum ColumnContent {
         items: ColumnId,
     },
     Map {
+        /// Whether it is a struct that serde presents as a map.
+        has_fields: bool,
         offsets: Vec<usize>,
         keys: ColumnId,
         values: ColumnId,

@@ -257,6 +257,7 @@ impl Columns {
                 items: child(),
             },
             RowKind::Map => ColumnContent::Map {
+                has_fields: false,
                 offsets: vec![0],
                 keys: child(),
                 values: child(),
@@ -461,6 +462,13 @@ impl Columns {
             },
             values,
         )
+    }
+
+    /// Notes that a map is a struct, some of whose fields are flattened.
+    pub(crate) fn note_keys_are_fields(&mut self, map: OpenList) {
+        if let ColumnContent::Map { has_fields, .. } = &mut self[map.part].content {
+            *has_fields = true;
+        }
     }
 
     /// Ends the row of a list or a map after the items that have been pushed.

@@ -146,6 +146,7 @@ impl<'a> View<'a> {
                 offsets,
                 keys,
                 values,
+                ..
             } => {
                 let entries = offsets[self.start]..offsets[self.end];
                 vec![

@@ -2,13 +2,13 @@
 
 use std::any::type_name;
 
-use serde::de::Visitor;
 use serde::de::value::{SeqDeserializer, U16Deserializer};
+use serde::de::{Deserializer as _, Visitor};
 
 use super::maps::visit_map;
 use super::records::{visit_entry, visit_record};
 use super::sequences::FoundSequence;
-use super::{Asked, Frame};
+use super::{Asked, Frame, tickets};
 use crate::base::depth::Depth;
 use crate::base::element::{ByteFloat, ElementType};
 use crate::base::error::{Error, ErrorKind, Result};
@@ -29,15 +29,21 @@ pub(super) fn visit<'de, V: Visitor<'de>>(
     depth: Depth,
     visitor: V,
 ) -> Result<V::Value> {
-    match look_at(cursor)? {
+    let value = cursor.resolve()?;
+    if let Some(holder) = value.holder()
+        && tickets::is_for_buffer::<V>()
+        && let Some(ticketed) = tickets::issue(holder, depth)?
+    {
+        return ticketed.deserialize_any(visitor);
+    }
+    match look_at(value)? {
         Unhinted::Bare(value) => visit_bare(&value, depth, visitor),
         Unhinted::Keyed(key, value) => visit_entry(&key, value, depth, visitor),
         Unhinted::Path(path) => visitor.visit_string(path),
     }
 }
 
-fn look_at(cursor: Cursor) -> Result<Unhinted> {
-    let mut value = cursor.resolve()?;
+fn look_at(mut value: Resolved) -> Result<Unhinted> {
     while let Resolved::Wrapped(wrapped) = &value
         && let Wrapper::Marked {
             mark: Mark::Origin(_) | Mark::Sole(_),

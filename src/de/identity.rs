@@ -17,12 +17,12 @@ use crate::base::error::Result;
 use crate::format::Form;
 use crate::node::{Bare, Body, ItemsRef, Scalars, TupleRequest};
 
-/// A deserializer that only notes the type of the visitor that it is given.
-struct VisitorProbe<'a>(&'a Cell<Option<TypeId>>);
+/// A deserializer that only notes the types of the visitor that it is given, and of its value.
+pub(super) struct VisitorProbe<'a>(&'a Cell<Option<[TypeId; 2]>>);
 
 #[derive(Debug, thiserror::Error)]
 #[error("the probe has seen the visitor")]
-struct ProbeDone;
+pub(super) struct ProbeDone;
 
 impl de::Error for ProbeDone {
     fn custom<M>(_: M) -> Self {
@@ -35,7 +35,8 @@ impl<'de> de::Deserializer<'de> for VisitorProbe<'_> {
 
     #[inline(always)]
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, ProbeDone> {
-        self.0.set(Some(typeid::of::<V>()));
+        self.0
+            .set(Some([typeid::of::<V>(), typeid::of::<V::Value>()]));
         Err(ProbeDone)
     }
 
@@ -54,7 +55,15 @@ fn is_vec_visitor<'de, V: Visitor<'de>, T: DeserializeOwned + 'static>() -> bool
     }
     let seen = Cell::new(None);
     let _ = <Vec<T> as de::Deserialize>::deserialize(VisitorProbe(&seen));
-    seen.get() == Some(typeid::of::<V>())
+    seen.get()
+        .is_some_and(|[visitor, _]| visitor == typeid::of::<V>())
+}
+
+/// The type of the value that `ask` has its visitor build.
+pub(super) fn value_type_asked_by(ask: impl FnOnce(VisitorProbe<'_>)) -> Option<TypeId> {
+    let seen = Cell::new(None);
+    ask(VisitorProbe(&seen));
+    seen.get().map(|[_, value]| value)
 }
 
 /// The items of the sequence that `V` builds, if they are known to be scalars.

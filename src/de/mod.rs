@@ -9,11 +9,13 @@
 //! | `positional` | a derived struct's fields by position, where that means the same as by name |
 //! | `identity` | fast paths for the visitors that are known by their type |
 //! | `native`, `reflection` | what `Value`, `Shared`, trait objects and versions ask beyond serde |
+//! | `tickets`, `holder` | shared values on their way into serde's buffer, and out of it |
 //! | `advice` | what an error adds about the group that it happened in |
 
 mod advice;
 mod any;
 mod enums;
+mod holder;
 mod identity;
 mod maps;
 mod name;
@@ -25,7 +27,9 @@ mod reflection;
 mod requests;
 mod sequences;
 mod structs;
+mod tickets;
 
+pub(crate) use holder::{load_holder, load_inside_newtype};
 pub(crate) use native::if_ours;
 pub use public::Deserializer;
 pub(crate) use public::ReadScope;

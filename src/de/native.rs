@@ -49,16 +49,26 @@ fn into_error_of<E: serde::de::Error>(error: Error) -> E {
     E::custom(error)
 }
 
-/// Our deserializer, if `adapter` wraps it and it stands at a shared value.
-fn shared_value_behind<'de>(adapter: &impl serde::Deserializer<'de>) -> Option<Deserializer> {
+/// Whether `adapter` wraps our deserializer.
+pub(super) fn is_behind<'de>(adapter: &impl serde::Deserializer<'de>) -> bool {
+    deserializer_behind(adapter).is_some()
+}
+
+fn deserializer_behind<'de>(adapter: &impl serde::Deserializer<'de>) -> Option<Deserializer> {
     // While a thread ends, its locals may be gone. The adapter is then taken for another format.
     PROBE
         .try_with(|probe| probe.set(AdapterProbe::Asking))
         .ok()?;
     adapter.is_human_readable();
-    let AdapterProbe::Answered(inner) = PROBE.take() else {
-        return None;
-    };
+    match PROBE.take() {
+        AdapterProbe::Answered(inner) => Some(inner),
+        AdapterProbe::Idle | AdapterProbe::Asking => None,
+    }
+}
+
+/// Our deserializer, if `adapter` wraps it and it stands at a shared value.
+fn shared_value_behind<'de>(adapter: &impl serde::Deserializer<'de>) -> Option<Deserializer> {
+    let inner = deserializer_behind(adapter)?;
     // If the value cannot be opened, the request that follows reports why.
     let value = inner.cursor.as_ref().resolve().ok()?;
     value.holder()?;

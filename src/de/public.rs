@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::de::Visitor;
 
-use super::{CursorDeserializer, Frame, Purpose};
+use super::{CursorDeserializer, Frame, Purpose, tickets};
 use crate::base::cast::lifetime_free;
 use crate::base::depth::Depth;
 use crate::base::error::{Error, Result};
@@ -33,12 +33,9 @@ use crate::options::Options;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
-/// # Behind an adapter
-///
 /// [`Shared`](crate::Shared) values stay tied behind an adapter that passes on
 /// `is_human_readable`, as serde_path_to_error and erased-serde do. The adapter does not see what
-/// is inside such a value. Under `#[serde(flatten)]`, and in an enum that is untagged or
-/// internally tagged, serde makes a copy first, and each holder gets a value of its own.
+/// is inside such a value.
 pub struct Deserializer {
     pub(super) cursor: Cursor,
     depth: Depth,
@@ -75,6 +72,15 @@ impl Deserializer {
     pub(crate) fn in_scope(mut self, scope: ReadScope) -> Self {
         self.scope = Some(Rc::new(scope));
         self
+    }
+
+    /// Another deserializer for the same value.
+    pub(super) fn duplicate(&self) -> Self {
+        Self {
+            cursor: self.cursor.clone(),
+            scope: self.scope.clone(),
+            ..*self
+        }
     }
 
     pub(crate) fn cursor(&self) -> &Cursor {
@@ -120,6 +126,7 @@ macro_rules! forward {
     ($($method:ident($($argument:ident: $ty:ty),*))*) => {$(
         #[inline]
         fn $method<V: Visitor<'de>>(self, $($argument: $ty,)* visitor: V) -> Result<V::Value> {
+            let _tickets = tickets::Scope::open();
             self.answer(|ours| ours.lend(|lent| lent.$method($($argument,)* visitor)))
         }
     )*};
@@ -128,8 +135,13 @@ macro_rules! forward {
 impl<'de> serde::Deserializer<'de> for Deserializer {
     type Error = Error;
 
+    /// This request may fill a buffer that is read afterwards, so its tickets must outlast it.
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.answer(|ours| ours.lend(|lent| lent.deserialize_any(visitor)))
+    }
+
     forward! {
-        deserialize_any() deserialize_ignored_any() deserialize_identifier()
+        deserialize_ignored_any() deserialize_identifier()
         deserialize_bool() deserialize_f32() deserialize_f64()
         deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()

@@ -14,6 +14,7 @@ use crate::array::crates;
 use crate::base::depth::{Depth, with_debug_stack};
 use crate::base::element::{Element, ElementType};
 use crate::base::error::{Error, Result};
+use crate::format::json;
 use crate::node::{Bare, Body, Cursor, Peeled, RecordNode};
 
 macro_rules! deserialize_numbers {
@@ -165,6 +166,9 @@ impl<'de> de::Deserializer<'de> for CursorDeserializer<'_> {
         name: &'static str,
         visitor: V,
     ) -> Result<V::Value> {
+        if name == json::RAW_VALUE {
+            return self.deserialize_map(visitor);
+        }
         let found;
         let mut content = self.cursor();
         if name == OBJECT {

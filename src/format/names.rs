@@ -42,6 +42,8 @@ pub(crate) const OWN_VALUE: &str = "$value";
 /// The HDF5 comment on the group of a variant with data, which only an edit needs to tell from a
 /// struct. An attribute would stand among the members, where a script looks for the variant.
 pub(crate) const VARIANT_COMMENT: &str = "enum";
+/// The same for a map that an export to a flat format must not take for a struct.
+pub(crate) const MAP_COMMENT: &str = "map";
 
 /// Where a group has an attribute and a link of one name, this prefix chooses the attribute.
 pub(crate) const AS_ATTRIBUTE: char = '@';

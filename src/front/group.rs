@@ -60,7 +60,9 @@ impl Options {
     /// [`from_group`] with these settings.
     pub fn from_group<T: DeserializeOwned>(&self, group: &hdf5::Group, name: &str) -> Result<T> {
         let (value, location) = member::open(group, name, self)?;
-        T::deserialize(Deserializer::start(value, self)).map_err(|error| location.locate(error))
+        Deserializer::start(value, self)
+            .load()
+            .map_err(|error| location.locate(error))
     }
 
     /// [`Serializer::new`] with these settings.

@@ -75,7 +75,7 @@ impl Options {
         let path = path.as_ref();
         let deserializer = self.file_deserializer(path)?;
         // A `Deserialize` can also fail after its last request, when it checks what it has got.
-        T::deserialize(deserializer).map_err(|error| error.in_file(path))
+        deserializer.load().map_err(|error| error.in_file(path))
     }
 
     /// [`from_slice`] with these settings.

@@ -76,7 +76,8 @@ impl Options {
     /// Loads a file that has no name.
     pub(crate) fn load_nameless<T: DeserializeOwned>(&self, source: SharedSource) -> Result<T> {
         let file = self.open_nameless(source)?;
-        T::deserialize(self.whole_file_deserializer(&file, &self.operation())?)
+        self.whole_file_deserializer(&file, &self.operation())?
+            .load()
     }
 
     pub(super) fn open_deserializer(&self, path: &Path) -> Result<Deserializer> {

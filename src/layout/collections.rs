@@ -8,7 +8,7 @@ use super::place::{Marker, Place, Placed};
 use super::scalars::{self, TextStyle};
 use super::{columns, sparse};
 use crate::base::error::Result;
-use crate::column::{Regrouped, View};
+use crate::column::{ColumnContent, Regrouped, View};
 use crate::format::arrangement::{Arrangement, is_tensor};
 use crate::format::{GroupKind, names};
 use crate::options::Layout;
@@ -86,6 +86,9 @@ pub(super) fn write_map(map: View<'_>, place: Place<'_>) -> Result<Placed> {
         && let Some(names) = keys_as_names(keys)
     {
         let mut group = Group::create(place, None)?;
+        if must_be_told_from_struct(map, &names, values) {
+            group.builder.set_comment(names::MAP_COMMENT)?;
+        }
         for (name, value) in names.into_iter().zip(values.rows()) {
             group.member(name, |place| place.value(value))?;
         }
@@ -108,6 +111,20 @@ pub(super) fn write_map(map: View<'_>, place: Place<'_>) -> Result<Placed> {
         write_sequence(values, place)
     })?;
     group.finish()
+}
+
+/// A flat format leaves out a field that is `None`, and joins names with dots. A struct loads from that
+/// again, and a map with such an entry does not.
+fn must_be_told_from_struct(map: View<'_>, keys: &[&str], values: View<'_>) -> bool {
+    let is_map = matches!(
+        map.content(),
+        ColumnContent::Map {
+            has_fields: false,
+            ..
+        }
+    );
+    let has_dot = |key: &&str| key.contains(names::DOT);
+    is_map && (keys.iter().any(has_dot) || values.rows().any(|value| value.lone().is_nullish()))
 }
 
 fn arrangement_of_map(values: View<'_>) -> Arrangement {

@@ -171,7 +171,7 @@ impl LoadInto {
             let deserializer = merged.deserializer_within(self.options.depth())?;
             drop(merged);
 
-            let error = match T::deserialize(deserializer) {
+            let error = match deserializer.load() {
                 Ok(loaded) => {
                     report.unused.extend(displaced);
                     return Ok((loaded, report));

@@ -169,6 +169,17 @@ impl Holder {
         if let Some(handle) = self.sharing.handle() {
             return Ok(handle);
         }
+        let (sharing, content) = self.into_parts()?;
+        if !is_nullish_inside_marks(&content.node) {
+            sharing.note_present();
+        }
+        let handle = load(content)?;
+        sharing.remember(handle.clone());
+        Ok(handle)
+    }
+
+    /// What all holders share, and the value without that mark.
+    pub(crate) fn into_parts(self) -> Result<(Sharing, Cursor)> {
         let mut content = self.content.resolve()?;
         // A reference to a shared object says that it is shared, and then the object says so again.
         if let Some(again) = content.holder()
@@ -176,13 +187,7 @@ impl Holder {
         {
             content = again.content.resolve()?;
         }
-        let content = Cursor::from(content);
-        if !is_nullish_inside_marks(&content.node) {
-            self.sharing.note_present();
-        }
-        let handle = load(content)?;
-        self.sharing.remember(handle.clone());
-        Ok(handle)
+        Ok((self.sharing, content.into()))
     }
 }
 

@@ -56,7 +56,7 @@ pub(crate) use graph::{
     Body, IndexOrder, Mark, Member, MemberPlace, Node, RecordKind, RecordNode, RowPlan, SoleItem,
     SparseNode, SparseParts, TypeNames, Wrapper,
 };
-pub(crate) use marks::Marks;
+pub(crate) use marks::{Holder, Marks};
 pub(crate) use numbers::{Author, Numbers};
 pub(crate) use open::{
     Opener, Shortcut, Waypoint, field_names, member_value, root_value, text_attribute,

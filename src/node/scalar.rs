@@ -12,6 +12,7 @@ use super::numbers::{Author, Numbers};
 use crate::base::element::{ByteFloat, Element, ElementType};
 use crate::base::error::{Error, Result, error};
 use crate::base::memory;
+use crate::format::json;
 
 /// How many arrays of one element are unwrapped. References can nest them without end.
 pub(super) const MAX_UNWRAPPED: usize = 32;
@@ -91,7 +92,10 @@ impl Cursor {
         match value.body() {
             Body::Numbers(numbers) => numbers.get(value.row()),
             Body::Labels(labels) => labels.numbers.get(value.row()),
-            _ => Err(value.mismatch(T::TYPE)),
+            _ => match value.json_number()? {
+                Some(number) => number.get(0),
+                None => Err(value.mismatch(T::TYPE)),
+            },
         }
     }
 
@@ -123,6 +127,26 @@ impl Bare {
             Body::Array(_) => self.unwrap_arrays(),
             _ => Ok(self),
         }
+    }
+
+    /// The number that the value spells, if it is one of serde_json's that was stored as text.
+    #[cold]
+    fn json_number(&self) -> Result<Option<Numbers>> {
+        let Some(member) = self.record().and_then(|record| record.member(json::NUMBER)) else {
+            return Ok(None);
+        };
+        let stored = self.beside(&member.node).bare()?;
+        let text = stored.text()?.unwrap_or_default();
+        let (ty, bytes) = if let Ok(unsigned) = text.parse::<u128>() {
+            (ElementType::U128, unsigned.to_le_bytes().to_vec())
+        } else if let Ok(signed) = text.parse::<i128>() {
+            (ElementType::I128, signed.to_le_bytes().to_vec())
+        } else if let Some(float) = text.parse().ok().filter(|float: &f64| float.is_finite()) {
+            (ElementType::F64, float.to_le_bytes().to_vec())
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(Numbers::in_memory(ty, bytes, Author::Serde)))
     }
 
     fn unwrap_arrays(mut self) -> Result<Self> {

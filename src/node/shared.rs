@@ -35,14 +35,18 @@ impl Sharing {
         }
     }
 
+    pub(crate) fn is_of_same_load(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.values, &other.values)
+    }
+
     /// The handle that an earlier holder made, if there was one of this type.
-    pub(super) fn handle<T: Any + Clone>(&self) -> Option<T> {
+    pub(crate) fn handle<T: Any + Clone>(&self) -> Option<T> {
         let values = self.values.0.borrow();
         let handles = &values.get(&self.identity)?.handles;
         handles.iter().find_map(|any| any.downcast_ref()).cloned()
     }
 
-    pub(super) fn remember(&self, handle: impl Any) {
+    pub(crate) fn remember(&self, handle: impl Any) {
         let mut values = self.values.0.borrow_mut();
         let loaded = values.entry(self.identity).or_default();
         loaded.handles.push(Box::new(handle));

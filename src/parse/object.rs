@@ -147,6 +147,11 @@ impl Object {
         (!comment.is_empty()).then(|| Name::new(comment))
     }
 
+    pub(crate) fn has_comment(&self, text: &str) -> bool {
+        self.comment()
+            .is_some_and(|comment| comment.as_str() == text)
+    }
+
     /// What a named datatype stands for, or the type of a dataset.
     ///
     /// `likely` saves parsing the type again when many datasets have the same one.

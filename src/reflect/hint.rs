@@ -15,7 +15,7 @@ pub fn hinted<T: ?Sized + Serialize, S: serde::Serializer>(
 ) -> Result<S::Ok, S::Error> {
     match ser::if_ours(serializer, |ours| ours.hinted(hint, value)) {
         Ok(outcome) => outcome,
-        Err(other) => value.serialize(other),
+        Err(other) => ser::send_hinted(hint, value, other),
     }
 }
 

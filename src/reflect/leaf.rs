@@ -54,7 +54,9 @@ pub(super) fn set<T: Serialize + DeserializeOwned>(
 
 /// Replaces a value with one that its `Deserialize` makes.
 pub fn set_whole<T: DeserializeOwned>(target: &mut T, value: NewValue<'_>) -> Result<()> {
-    set_whole_with(target, value, T::deserialize, |text| T::deserialize(text))
+    set_whole_with(target, value, Deserializer::load, |text| {
+        T::deserialize(text)
+    })
 }
 
 /// Replaces a value with one that a `deserialize_with` function makes.

@@ -3,6 +3,7 @@
 use super::path::join;
 use super::text::{self, TextDeserializer};
 use crate::base::error::Result;
+use crate::format::names;
 use crate::value::Value;
 
 /// Lists, gets and sets a type's parameters by their saved names. [Derive](macro@crate::Reflect)
@@ -55,8 +56,9 @@ pub trait Reflect {
     /// # Errors
     ///
     /// [`NotFound`](crate::ErrorKind::NotFound) if the path leads nowhere, or into a type that does
-    /// not implement this trait. Otherwise it fails as [`from_value`](crate::from_value) does. An
-    /// error changes nothing.
+    /// not implement this trait. [`Invalid`](crate::ErrorKind::Invalid) if it has an empty name, as
+    /// `layers/` does. Otherwise it fails as [`from_value`](crate::from_value) does. An error changes
+    /// nothing.
     fn set_parameter(&mut self, path: &str, value: Value) -> Result<()>;
 
     /// Changes a parameter to what a text says, such as an argument of a command line.
@@ -65,15 +67,16 @@ pub trait Reflect {
     ///
     /// | Type | Text |
     /// |---|---|
-    /// | number, `bool`, `char` | `3`, `1e-3`, `true`, `x` |
+    /// | number, `bool`, `char` | `3`, `1_000`, `1e-3`, `true`, `TRUE`, `x` |
     /// | string | the text as it is, so `007` stays `007` |
-    /// | option | `None`, `none` or `null`; anything else is the content |
+    /// | option | `None`, `none` or `null`; anything else is the content, and `"none"` is that word |
     /// | sequence, tuple | `[1, 2]`, `(1, 2)` or `1,2` |
     /// | matrix, array | `[[1, 2], [3, 4]]` |
     /// | struct, map | `{rate: 0.1, name: "a, b"}` |
     /// | enum, trait object | `Constant`, or `{Decay: {rate: 0.9}}` |
     ///
-    /// Inside brackets, a string needs double quotes if it has commas, brackets or outer spaces.
+    /// Inside brackets, a string needs single or double quotes if it has commas, brackets or outer
+    /// spaces. `1,000` is an error, since it may be one number or two.
     ///
     /// ```
     /// # use serde::{Deserialize, Serialize};
@@ -151,12 +154,12 @@ macro_rules! __setters_that_assign {
     () => {
         fn set_parameter(&mut self, path: &str, value: $crate::Value) -> $crate::Result<()> {
             let value = $crate::__private::NewValue::Value(&value);
-            <Self as $crate::Reflect>::assign_parameter(self, path, value)
+            value.assign_to(self, path)
         }
 
         fn set_parameter_from_str(&mut self, path: &str, text: &str) -> $crate::Result<()> {
             let value = $crate::__private::NewValue::Text(text);
-            <Self as $crate::Reflect>::assign_parameter(self, path, value)
+            value.assign_to(self, path)
         }
     };
 }
@@ -169,6 +172,12 @@ pub enum NewValue<'a> {
 }
 
 impl NewValue<'_> {
+    /// Sets the parameter at a path that the user has given.
+    pub fn assign_to<T: ?Sized + Reflect>(self, target: &mut T, path: &str) -> Result<()> {
+        names::check_has_no_empty_name(path)?;
+        target.assign_parameter(path, self)
+    }
+
     /// Whether an option that is set to this takes it as its content.
     ///
     /// If so, the content of a `Some` is set in place, which keeps a shared value tied.

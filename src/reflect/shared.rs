@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
+use std::rc::Rc;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use serde::{Deserialize, Serialize};
@@ -26,18 +27,11 @@ use crate::ser::{self, Serializer};
 /// # Ok::<(), serde_hdf5::Error>(())
 /// ```
 ///
-/// # When holders come untied
+/// Holders stay tied under `flatten`, in tagged and untagged enums, and behind wrappers such as typetag
+/// and serde_path_to_error. A holder that is itself flattened, or is all that an internally tagged
+/// variant holds, has no place of its own in the file. If the value has another holder, the save fails.
 ///
-/// serde has no notion of sharing, so this type must reach this crate's own [`Serializer`] or
-/// [`Deserializer`]. Where it cannot, each holder gets a copy, with no error:
-///
-/// - in other formats, and through serde_transcode;
-/// - on saving, behind a wrapper around our serializer, such as those of serde_path_to_error,
-///   erased-serde and typetag;
-/// - on loading, where serde buffers: in a flattened field, and in an untagged or internally tagged
-///   enum.
-///
-/// A wrapper around our deserializer keeps the ties, if it passes on `is_human_readable`.
+/// Other formats store a copy for each holder.
 pub struct Shared<T: ?Sized>(Arc<RwLock<Box<T>>>);
 
 impl<T> Shared<T> {
@@ -222,7 +216,7 @@ impl<T: ?Sized + Serialize + 'static> Serialize for Shared<T> {
             Ok(outcome) => outcome,
             Err(other) => {
                 let content = self.enter().map_err(serde::ser::Error::custom)?;
-                content.serialize(other)
+                ser::send_shared(self.address(), || Rc::new(self.clone()), &*content, other)
             }
         }
     }
@@ -238,7 +232,7 @@ where
         };
         match de::if_ours(deserializer, load_once) {
             Ok(outcome) => outcome,
-            Err(other) => Box::deserialize(other).map(Self::from_box),
+            Err(other) => de::load_holder(other, Self::from_box),
         }
     }
 }

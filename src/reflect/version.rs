@@ -10,6 +10,7 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, DeserializeSeed, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::ser::SerializeMap;
 
 use super::text::TextDeserializer;
 use crate::base::error::Result;
@@ -42,7 +43,9 @@ pub fn serialize_versioned<Content: Serialize, S: serde::Serializer>(
     match ser::if_ours(serializer, save_marked) {
         Ok(outcome) => outcome,
         Err(other) if other.is_human_readable() => {
-            other.collect_map([(version::key(number), content)])
+            let mut map = other.serialize_map(Some(1))?;
+            map.serialize_entry(version::key(number).as_str(), content)?;
+            map.end()
         }
         Err(other) => content.serialize(other),
     }
@@ -132,28 +135,34 @@ impl<'de, T: Versioned<'de>> Visitor<'de> for AnyVersionVisitor<T> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<T, A::Error> {
         let first_key = map.next_key::<String>()?;
-        if let Some(key) = &first_key
-            && let Some(stored) = version::from_key(key)
-        {
-            let target = PhantomData;
-            return map.next_value_seed(VersionSeed { stored, target });
-        }
-        let rewound = RewoundMap {
+        let mut entries = UnversionedEntries {
+            version: first_key.as_deref().and_then(version::from_key),
             peeked: Some(first_key),
-            map,
+            map: &mut map,
         };
-        T::load(FIRST_VERSION, MapAccessDeserializer::new(rewound))
+        let stored = match entries.version {
+            Some(stored) => stored,
+            None => match T::load(FIRST_VERSION, MapAccessDeserializer::new(&mut entries)) {
+                Ok(value) => return Ok(value),
+                Err(error) => entries.version.ok_or(error)?,
+            },
+        };
+        let target = PhantomData;
+        map.next_value_seed(VersionSeed { stored, target })
     }
 }
 
-/// A map whose first key has been looked at, and is given out again.
-struct RewoundMap<A> {
+/// The entries of a map that is taken for the first version, until a key says otherwise. A flattened
+/// value is shown the entries of its neighbours too, which may come before its own.
+struct UnversionedEntries<'a, A> {
     /// The answer to the first request for a key, until that request comes.
     peeked: Option<Option<String>>,
-    map: A,
+    /// What a key has said. Its value is the map's next.
+    version: Option<u32>,
+    map: &'a mut A,
 }
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for RewoundMap<A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for UnversionedEntries<'_, A> {
     type Error = A::Error;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(
@@ -167,10 +176,9 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for RewoundMap<A> {
         let Some(key) = key else {
             return Ok(None);
         };
-        if version::from_key(&key).is_some() {
-            return Err(de::Error::custom(
-                "a versioned type that is flattened must come before other flattened fields",
-            ));
+        self.version = version::from_key(&key);
+        if self.version.is_some() {
+            return Err(de::Error::custom("the value has a later version"));
         }
         seed.deserialize(key.into_deserializer()).map(Some)
     }

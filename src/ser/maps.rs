@@ -1,17 +1,57 @@
 //! serde's serializer for maps.
 
+use std::any::TypeId;
+use std::collections::HashSet;
+
 use serde::{Serialize, ser};
 
 use super::Serializer;
 use super::forecast::CollectionKind;
-use crate::base::error::{Error, Result, bail};
+use crate::base::cast;
+use crate::base::error::{Error, Result, bail, error};
 use crate::column::{ColumnId, OpenList};
-use crate::format::names;
+use crate::format::{names, version};
 
 pub struct MapSerializer<'a> {
     serializer: &'a mut Serializer,
     keys: OpenList,
     values: ColumnId,
+    /// The row of its first key.
+    start: usize,
+    key_types: KeyTypes,
+}
+
+/// The Rust types of the keys so far. They tell a true map, which may repeat a key, from a struct
+/// that serde presents as one because of `flatten` or a tag.
+#[derive(Clone, Copy, PartialEq)]
+enum KeyTypes {
+    NoneYet,
+    /// All are a bare `str`, as the names of fields are.
+    Names,
+    /// Some are, or they differ among themselves, so fields stand beside the entries of a map.
+    Mixed,
+    /// erased-serde hides them.
+    Hidden,
+    /// All are of this other type.
+    One(TypeId),
+}
+
+impl KeyTypes {
+    #[inline]
+    fn and<T: ?Sized>(self) -> Self {
+        let new = if cast::same::<T, str>() {
+            Self::Names
+        } else if cast::same::<T, dyn erased_serde::Serialize>() {
+            Self::Hidden
+        } else {
+            Self::One(typeid::of::<T>())
+        };
+        match self {
+            Self::NoneYet => new,
+            _ if self == new => self,
+            _ => Self::Mixed,
+        }
+    }
 }
 
 impl<'a> MapSerializer<'a> {
@@ -22,10 +62,41 @@ impl<'a> MapSerializer<'a> {
             .forecast
             .open_collection(&serializer.store, CollectionKind::Map, values, len);
         Ok(Self {
+            start: serializer.store.columns[keys.items].len,
+            key_types: KeyTypes::NoneYet,
             serializer,
             keys,
             values,
         })
+    }
+
+    /// Fails if the fields of a struct would not load again.
+    fn check_fields(&self) -> Result<()> {
+        let keys = self.serializer.store.view(self.keys.items);
+        let keys = keys.slice(self.start..keys.len()).narrow();
+        let mut seen = HashSet::with_capacity(keys.len());
+        let mut has_version = false;
+        for name in keys.rows().filter_map(|key| key.lone().label(0)) {
+            if !seen.insert(name) {
+                let error = error!(
+                    Invalid,
+                    "two fields have this name, and one of them is flattened or is an enum's tag"
+                );
+                return Err(error.within(names::escape(name)));
+            }
+            if version::from_key(name).is_none() {
+                continue;
+            }
+            // A flattened type leaves its version for all the others to see.
+            if has_version || self.key_types == KeyTypes::Mixed {
+                bail!(
+                    Unsupported,
+                    "a type with a version cannot be flattened beside a map or another such type"
+                );
+            }
+            has_version = true;
+        }
+        Ok(())
     }
 
     #[cold]
@@ -43,6 +114,7 @@ impl ser::SerializeMap for MapSerializer<'_> {
 
     #[inline]
     fn serialize_key<T: ?Sized + Serialize>(&mut self, key: &T) -> Result<()> {
+        self.key_types = self.key_types.and::<T>();
         self.serializer.put(self.keys.items, key)
     }
 
@@ -54,6 +126,9 @@ impl ser::SerializeMap for MapSerializer<'_> {
     }
 
     fn end(self) -> Result<()> {
+        if !matches!(self.key_types, KeyTypes::NoneYet | KeyTypes::One(_)) {
+            self.check_fields()?;
+        }
         let columns = &mut self.serializer.store.columns;
         if columns[self.keys.items].len != columns[self.values].len {
             bail!(
@@ -62,6 +137,9 @@ impl ser::SerializeMap for MapSerializer<'_> {
             );
         }
         columns.close_list(self.keys);
+        if self.key_types == KeyTypes::Names {
+            columns.note_keys_are_fields(self.keys);
+        }
         self.serializer.forecast.close_collection();
         Ok(())
     }

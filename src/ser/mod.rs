@@ -16,6 +16,7 @@ mod identity;
 mod maps;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod notes;
 mod recognize;
 mod recursion;
 mod reflection;
@@ -25,6 +26,7 @@ mod stream;
 mod structs;
 mod table;
 
+pub(crate) use notes::{send_hinted, send_shared};
 pub(crate) use reflection::{Native, if_ours};
 
 pub(crate) use crate::column::Annotation;
@@ -34,6 +36,7 @@ use std::rc::Rc;
 use serde::Serialize;
 
 use self::forecast::Forecast;
+use self::notes::Notes;
 use self::recognize::Recognizer;
 use self::recursion::Recursion;
 use crate::base::cast::lifetime_free;
@@ -60,9 +63,6 @@ use crate::options::Options;
 /// assert_eq!(serde_hdf5::from_file::<Vec<f64>>(&path)?, [0.9, 0.4]);
 /// # Ok::<(), serde_hdf5::Error>(())
 /// ```
-///
-/// Another serializer that wraps this one, such as serde_path_to_error's, hides it from the values.
-/// The file still loads, but each holder of a [`Shared`](crate::Shared) value then stores a copy.
 #[must_use = "nothing has a name in the file until `finish` is called"]
 pub struct Serializer {
     store: Store,
@@ -73,6 +73,7 @@ pub struct Serializer {
     recognizer: Recognizer,
     forecast: Forecast,
     recursion: Recursion,
+    notes: Rc<Notes>,
     options: Options,
     /// After an error the columns may be inconsistent, even if a `Serialize` impl ignores it.
     has_failed: bool,
@@ -104,6 +105,7 @@ impl Serializer {
             recognizer: Recognizer::default(),
             forecast: Forecast::default(),
             recursion: Recursion::default(),
+            notes: Notes::of_this_thread(),
             options: options.clone(),
             has_failed: false,
             destination: None,
@@ -168,6 +170,11 @@ impl Serializer {
         if self.has_failed || self.forecast.collection_depth() > 0 {
             bail!(Invalid, "serialization went on after an error");
         }
+        let holders_of = |address| match self.store.shared_numbers.get(&address) {
+            Some(&number) => self.store.shared[number].holders,
+            None => 0,
+        };
+        self.notes.check_none_is_untied(holders_of)?;
         Ok(self.store.root())
     }
 

@@ -104,6 +104,7 @@ impl Serializer {
             _handle: handle,
         });
         self.store.shared_numbers.insert(address, number);
+        self.notes.meet(address);
 
         let weight_before = self.store.weight;
         self.slot = column;

@@ -7,7 +7,7 @@ use super::maps::MapSerializer;
 use super::recursion::{NamedRow, Nesting, type_hash};
 use super::sequences::SequenceSerializer;
 use super::structs::StructSerializer;
-use super::{Serializer, half, identity};
+use super::{Serializer, half, identity, notes};
 use crate::array::crates;
 use crate::base::element::Element;
 use crate::base::error::{Error, Result};
@@ -150,6 +150,9 @@ impl<'a> ser::Serializer for &'a mut Serializer {
         name: &'static str,
         value: &T,
     ) -> Result<()> {
+        if let Some(number) = notes::number_in(name) {
+            return self.noted(number, value);
+        }
         if let Some(element) = crates::half(name)
             && let Some(bits) = half::bits_of(value)
         {

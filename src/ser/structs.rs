@@ -8,7 +8,7 @@ use super::{Serializer, identity};
 use crate::array::crates::is_sparse_name;
 use crate::base::error::{Error, Result};
 use crate::column::{OpenRecord, RowKind};
-use crate::format::names;
+use crate::format::{json, names};
 
 pub struct StructSerializer<'a> {
     serializer: &'a mut Serializer,
@@ -26,6 +26,8 @@ enum OpenStruct {
     Record(OpenRecord),
     /// It has the name of a matrix or a tensor.
     Candidate(Box<Candidate>),
+    /// It is a number of serde_json's, whose one field is its text.
+    JsonNumber,
 }
 
 impl<'a> StructSerializer<'a> {
@@ -47,6 +49,9 @@ impl<'a> StructSerializer<'a> {
         name: &'static str,
         len: usize,
     ) -> Result<Self> {
+        if name == json::NUMBER && len == 1 {
+            return Ok(Self::new(serializer, OpenStruct::JsonNumber));
+        }
         serializer.enter_container()?;
         if let Some(candidate) = Candidate::open(serializer, name, len) {
             return Ok(Self::new(serializer, OpenStruct::Candidate(candidate)));
@@ -88,6 +93,7 @@ impl<'a> StructSerializer<'a> {
     fn push<T: ?Sized + Serialize>(&mut self, name: &'static str, value: &T) -> Result<()> {
         let result = match &mut self.row {
             OpenStruct::Candidate(candidate) => candidate.field(self.serializer, name, value),
+            OpenStruct::JsonNumber => self.serializer.push_json_number(value),
             OpenStruct::Record(record) => {
                 let columns = &mut self.serializer.store.columns;
                 if let Some((element, bytes)) = identity::as_number(value)
@@ -107,6 +113,7 @@ impl<'a> StructSerializer<'a> {
     fn close(self) -> Result<()> {
         match self.row {
             OpenStruct::Candidate(candidate) => return candidate.close(self.serializer),
+            OpenStruct::JsonNumber => return Ok(()),
             OpenStruct::Record(record) => record.close(&mut self.serializer.store.columns),
         }
         if self.may_be_sparse {
@@ -114,6 +121,19 @@ impl<'a> StructSerializer<'a> {
         }
         self.serializer.recursion.leave(self.nesting);
         Ok(())
+    }
+}
+
+impl Serializer {
+    /// Pushes the number that a text spells. If no type holds it exactly, it stays a struct of its text.
+    #[inline(never)]
+    fn push_json_number<T: ?Sized + Serialize>(&mut self, text: &T) -> Result<()> {
+        let captured = Self::of(text, None, &self.options)?;
+        if let Some((element, bytes)) = captured.view()?.label(0).and_then(json::exact_number) {
+            self.push_number(element, &bytes);
+            return Ok(());
+        }
+        self.dynamic_struct([(json::NUMBER, text)].into_iter())
     }
 }
 

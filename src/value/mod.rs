@@ -1,6 +1,7 @@
 //! A value with no type at hand.
 
 mod access;
+mod equality;
 mod load;
 mod portable;
 mod save;
@@ -30,6 +31,9 @@ use crate::ser::{self, Serializer};
 /// Saving a `Value` that was loaded from one of our files gives a file that loads into the same
 /// types. An enum's unit variant is a string, and one with data a struct of one field.
 ///
+/// An array remembers the type that it came from, and is saved as that type was. So one from a `Vec`
+/// does not equal one from a `Tensor`, though what [`Value::as_tensor`] gives for them does.
+///
 /// ```
 /// use serde_hdf5::Value;
 /// # use std::collections::BTreeMap;
@@ -40,7 +44,7 @@ use crate::ser::{self, Serializer};
 /// assert_eq!(bias.as_slice::<f32>()?, [0.5, 1.5]);
 /// # Ok::<(), serde_hdf5::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the numbers speak for themselves")]
 pub enum Value {
@@ -301,7 +305,7 @@ pub fn to_value<T: ?Sized + Serialize>(value: &T) -> Result<Value> {
 /// # Errors
 /// It fails if the value does not fit `T`. The error's path says where.
 pub fn from_value<T: DeserializeOwned>(value: &Value) -> Result<T> {
-    T::deserialize(value.deserializer()?)
+    value.deserializer()?.load()
 }
 
 impl Serialize for Value {

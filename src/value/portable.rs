@@ -1,6 +1,8 @@
 //! A [`Value`] in other serde formats, where an array is nested sequences.
 
 use std::fmt;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::de::value::SeqAccessDeserializer;
@@ -12,7 +14,8 @@ use super::save::sparse_shape;
 use super::{Value, for_each_scalar};
 use crate::array::Tensor;
 use crate::base::element::{ElementType, Number};
-use crate::format::{names, version};
+use crate::format::{json, names, version};
+use crate::{de, ser};
 
 pub(super) fn serialize<S: Serializer>(value: &Value, serializer: S) -> Result<S::Ok, S::Error> {
     match value {
@@ -30,7 +33,10 @@ pub(super) fn serialize<S: Serializer>(value: &Value, serializer: S) -> Result<S
         Value::Versioned { version, value } => {
             serializer.collect_map([(version::key(*version), value)])
         }
-        Value::Shared(inner) => inner.serialize(serializer),
+        Value::Shared(inner) => {
+            let address = Arc::as_ptr(inner).addr();
+            ser::send_shared(address, || Rc::new(inner.clone()), &**inner, serializer)
+        }
         Value::Attributed { value, attributes } => {
             serialize_attributed(value, attributes, serializer)
         }
@@ -193,7 +199,8 @@ impl<'de> Visitor<'de> for ValueVisitor {
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Value, D::Error> {
-        Value::deserialize(inner)
+        let share = |content| Value::Shared(Arc::new(content));
+        de::load_inside_newtype(inner, share)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Value, A::Error> {
@@ -204,6 +211,12 @@ impl<'de> Visitor<'de> for ValueVisitor {
         let mut entries = Vec::new();
         while let Some(entry) = map.next_entry()? {
             entries.push(entry);
+        }
+        if let [(Value::String(name), Value::String(text))] = &entries[..]
+            && name == json::NUMBER
+            && let Some((ty, bytes)) = json::exact_number(text)
+        {
+            return Value::number(ty, &bytes).map_err(serde::de::Error::custom);
         }
         Ok(Value::map(entries))
     }

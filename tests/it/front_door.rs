@@ -148,23 +148,23 @@ fn progress_reaches_its_total() {
 
 #[test]
 #[cfg(unix)]
-fn a_staged_file_can_be_written_and_then_gets_the_old_files_permissions() {
+fn a_staged_file_is_private_and_then_gets_the_old_files_permissions() {
     use std::os::unix::fs::PermissionsExt;
 
     use serde_hdf5::piecewise::ReservedArray;
 
     let mode_of = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
     let file = Scratch::saved(&1);
-    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o440)).unwrap();
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o640)).unwrap();
     let array = ReservedArray::new(serde_hdf5::ElementType::F32, &[2, 3]);
 
     let error = serde_hdf5::to_file(&file, &array).unwrap_err();
     assert!(error.message().contains("`Options::stage`"), "{error}");
 
     let staged = serde_hdf5::Options::new().stage(&file, &array).unwrap();
-    assert_eq!(mode_of(staged.path()), 0o640);
+    assert_eq!(mode_of(staged.path()), 0o600);
     assert_eq!(file.load::<i32>(), 1);
     staged.commit().unwrap();
-    assert_eq!(mode_of(&file.path), 0o440);
+    assert_eq!(mode_of(&file.path), 0o640);
     file.check("assert f['value'].shape == (2, 3) and not f['value'][:].any()");
 }

@@ -261,3 +261,24 @@ fn what_saves_loads_at_any_size_depth_sharing_and_compression() {
     });
     result.unwrap();
 }
+
+#[test]
+fn equal_values_save_the_same_bytes() {
+    use serde_hdf5::{Tensor, Value, to_value, to_vec};
+
+    let tensor = Tensor::new(vec![2], vec![1.0f32, 2.0]).unwrap();
+    let values = [
+        to_value(&vec![1.0f32, 2.0]).unwrap(),
+        to_value(&[1.0f32, 2.0]).unwrap(),
+        to_value(&ndarray::arr1(&[1.0f32, 2.0])).unwrap(),
+        to_value(&tensor).unwrap(),
+        Value::from(vec![1.0f32, 2.0]),
+        Value::Tensor(tensor),
+    ];
+    for first in &values {
+        for second in &values {
+            let save_alike = to_vec(first).unwrap() == to_vec(second).unwrap();
+            assert_eq!(first == second, save_alike, "{first:?} and {second:?}");
+        }
+    }
+}

@@ -20,6 +20,7 @@ mod foreign_edits;
 mod front_door;
 mod golden;
 mod hostile;
+mod json_values;
 mod loadable;
 mod loading;
 mod long_tables;

@@ -127,6 +127,28 @@ fn an_import_has_the_seal_and_compression_of_its_options() {
 }
 
 #[test]
+fn an_index_is_read_however_an_editor_has_saved_it() {
+    let clean = fs::read_to_string(fixture("multi_label.idx")).unwrap();
+    let variants = [
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', " \t \n"),
+        clean.replace('\n', "\n\n"),
+        clean.trim_end().to_owned(),
+        format!("\u{feff}{clean}\r\n  \n"),
+    ];
+    let options = Options::new().sync(false);
+    for text in variants {
+        let file = Scratch::new();
+        let [index, new_rec, new_index] = ["a.idx", "b.rec", "b.idx"].map(|name| file.beside(name));
+        fs::write(&index, &text).unwrap();
+        let rec = fixture("multi_label.rec");
+        recordio::import(rec, Some(&index), &file, Content::Image, &options).unwrap();
+        recordio::export(&file, new_rec, Some(&new_index), &options).unwrap();
+        assert_eq!(fs::read_to_string(new_index).unwrap(), clean, "{text:?}");
+    }
+}
+
+#[test]
 fn wrong_index_leaves_the_old_file() {
     let scratch = Scratch::new();
     let index = Scratch::new();
@@ -134,8 +156,7 @@ fn wrong_index_leaves_the_old_file() {
     for (text, cause) in [
         ("0\t0\n", "ends before"),
         ("0\t4\n", "found 4"),
-        ("0\t0\r\n", "lost"),
-        ("0\t0", "newline"),
+        ("0 0\n", "a tab"),
     ] {
         fs::write(&index, text).unwrap();
         let rec = fixture("multi_label.rec");

@@ -173,6 +173,26 @@ fn what_safetensors_cannot_hold_is_an_error() {
 }
 
 #[test]
+fn a_map_that_would_not_come_back_is_not_exported() {
+    #[derive(Serialize)]
+    struct Model {
+        bias: Option<Vec<f32>>,
+        heads: BTreeMap<&'static str, Option<Vec<f32>>>,
+    }
+    let export = |name, head| {
+        let heads = BTreeMap::from([("first", Some(vec![1.0])), (name, head)]);
+        let scratch = Scratch::saved(&Model { bias: None, heads });
+        safetensors::export(&scratch, scratch.beside("a.safetensors"), &Options::new())
+    };
+    export("second", Some(vec![2.0])).unwrap();
+    assert_eq!(export("second", None).unwrap_err().path(), "/heads/second");
+    assert_eq!(
+        export("v1.5", Some(vec![2.0])).unwrap_err().path(),
+        "/heads/v1.5"
+    );
+}
+
+#[test]
 fn a_declared_size_is_refused_before_anything_is_written() {
     for script in [
         "f.create_dataset('x', (1 << 25, 1 << 25), 'u1', chunks=(64, 64))",

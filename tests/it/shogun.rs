@@ -373,3 +373,32 @@ fn shared_fixtures_give_their_values_and_are_written_again() {
     );
     print!("{report}");
 }
+
+#[test]
+fn a_version_or_a_tie_is_not_dropped() {
+    #[derive(Deserialize)]
+    struct InPercent {
+        rate: f64,
+    }
+    #[serde_hdf5::storage(version = 2, from = InPercent)]
+    #[derive(Serialize, Deserialize)]
+    struct Rate {
+        rate: f64,
+    }
+    impl From<InPercent> for Rate {
+        fn from(old: InPercent) -> Self {
+            let rate = old.rate / 100.0;
+            Self { rate }
+        }
+    }
+
+    let file = Scratch::new();
+    let error = shogun::to_file(&file, &Rate { rate: 0.5 }, Era::New).unwrap_err();
+    assert!(error.message().contains("version"), "{error}");
+
+    let weights = serde_hdf5::Shared::new(vec![1.0]);
+    let tied = BTreeMap::from([("a", weights.clone()), ("b", weights)]);
+    let error = shogun::to_file(&file, &tied, Era::New).unwrap_err();
+    assert_eq!((error.kind(), error.path()), (ErrorKind::Unsupported, "/b"));
+    assert!(!file.path.exists());
+}

@@ -16,7 +16,7 @@ impl<'a> Entry<'a> {
     /// It fails as [`from_file`](crate::from_file) does: if the value does not fit `T`, passes a
     /// limit or cannot be read.
     pub fn get<T: DeserializeOwned>(&self) -> Result<T> {
-        self.read(|| T::deserialize(self.start(self.value.clone().into())))
+        self.read(|| self.start(self.value.clone().into()).load())
     }
 
     /// A deserializer for it, to give to a `DeserializeSeed` or to one of serde's adapters.
@@ -55,7 +55,7 @@ impl<'a> Entry<'a> {
             return Ok(None);
         };
         let deserializer = Deserializer::at(key, self.place.depth);
-        self.read(|| T::deserialize(deserializer)).map(Some)
+        self.read(|| deserializer.load()).map(Some)
     }
 
     /// Loads a range of a sequence's elements: records, sparse rows, or an array's first axis.
@@ -123,7 +123,9 @@ impl<'a> Entry<'a> {
     }
 
     fn item<T: DeserializeOwned>(&self, items: &SequenceView, index: usize) -> Result<T> {
-        T::deserialize(self.start(items.get(index))).map_err(|error| error.within(index))
+        self.start(items.get(index))
+            .load()
+            .map_err(|error| error.within(index))
     }
 }
 

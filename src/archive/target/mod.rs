@@ -155,9 +155,7 @@ impl Target {
     /// An enum is a group of one member, and would no longer load with two.
     fn check_is_not_a_second_variant(&self) -> Result<()> {
         let group = self.group.parsed()?;
-        let comment = group.comment();
-        let is_enum = comment.is_some_and(|comment| comment.as_str() == names::VARIANT_COMMENT);
-        if !is_enum || self.exists()? {
+        if !group.has_comment(names::VARIANT_COMMENT) || self.exists()? {
             return Ok(());
         }
         for stored in [group.attributes()?, group.link_names()?].concat() {

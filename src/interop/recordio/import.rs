@@ -24,7 +24,7 @@ use crate::options::Options;
 /// # Errors
 ///
 /// It fails on a damaged file as [`Reader`] does, and on anything that [`export`](super::export())
-/// would not give back byte for byte, such as an index that does not list every record in order.
+/// would not give back, such as an index that does not list every record in order.
 /// It is [`Invalid`](crate::ErrorKind::Invalid) for two of the paths to be the same file.
 pub fn import(
     rec: impl AsRef<Path>,
@@ -142,7 +142,7 @@ impl CheckedRecords {
     }
 }
 
-/// Checks that the next line of the index is the one that an export would write for this record.
+/// Checks that the next line of the index is that of this record.
 fn expect_line(index: &mut IndexReader, number: u64, offset: u64) -> Result<()> {
     let error = match index.next() {
         None => error!(Malformed, "the index ends before record {number}"),
@@ -154,10 +154,6 @@ fn expect_line(index: &mut IndexReader, number: u64, offset: u64) -> Result<()> 
                 "expected {offset}, the offset of record {number}, found {found}"
             )
         }
-        Some(Ok(entry)) if !index.last_line_is_spelled_as(&entry) => error!(
-            Unsupported,
-            "a carriage return, or a sign or zero before the offset, would be lost"
-        ),
         Some(Ok(_)) => return Ok(()),
     };
     Err(index.locate(error))

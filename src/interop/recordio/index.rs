@@ -13,6 +13,8 @@ use crate::options::Options;
 
 /// Keeps a file that is no index from being read whole in search of a newline.
 const MAX_LINE_LEN: usize = 64 << 10;
+/// Editors on Windows put it before the first line.
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// One line of an index.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +28,8 @@ pub struct IndexEntry {
 
 /// Reads a `.idx` file, as an iterator over its lines.
 ///
-/// A line that is not a key, a tab, an offset and a newline gives an error, which is the last item.
+/// Blank lines are passed over. Any other line that is not a key, a tab and an offset gives an error,
+/// which is the last item.
 #[derive(Debug)]
 pub struct IndexReader {
     file: BufReader<File>,
@@ -73,28 +76,31 @@ impl IndexReader {
         error.during(place).in_file(&self.path)
     }
 
-    /// Whether [`IndexWriter`] would write this entry exactly as the line that was read last.
-    pub(super) fn last_line_is_spelled_as(&self, entry: &IndexEntry) -> bool {
-        self.line == format_line(&entry.key, entry.offset).as_bytes()
-    }
-
     fn read_entry(&mut self) -> Result<Option<IndexEntry>> {
-        self.line_number += 1;
-        self.line_offset += self.line.len() as u64;
-        self.line.clear();
-        let mut limited = self.file.by_ref().take(MAX_LINE_LEN as u64);
-        let len = limited.read_until(b'\n', &mut self.line)?;
-        if len == 0 {
-            return Ok(None);
+        loop {
+            self.line_number += 1;
+            self.line_offset += self.line.len() as u64;
+            self.line.clear();
+            let mut limited = self.file.by_ref().take(MAX_LINE_LEN as u64);
+            let len = limited.read_until(b'\n', &mut self.line)?;
+            if len == 0 {
+                return Ok(None);
+            }
+            if len == MAX_LINE_LEN && !self.line.ends_with(b"\n") {
+                bail!(Malformed, "the line has no newline after {len} bytes");
+            }
+            let line = self
+                .line
+                .strip_prefix(BYTE_ORDER_MARK)
+                .unwrap_or(&self.line);
+            if line.trim_ascii().is_empty() {
+                continue;
+            }
+            let Some(entry) = parse_line(line) else {
+                bail!(Malformed, "expected a key, a tab and an offset, in UTF-8");
+            };
+            return Ok(Some(entry));
         }
-        // A last line that has lost its newline may have lost digits too.
-        let Some(line) = self.line.strip_suffix(b"\n") else {
-            bail!(Malformed, "the line has no newline after {len} bytes");
-        };
-        let Some(entry) = parse_line(line) else {
-            bail!(Malformed, "expected a key, a tab and an offset, in UTF-8");
-        };
-        Ok(Some(entry))
     }
 }
 
@@ -184,16 +190,14 @@ fn format_line(key: &str, offset: u64) -> String {
     format!("{key}\t{offset}\n")
 }
 
-/// Parses a line without its newline.
 fn parse_line(line: &[u8]) -> Option<IndexEntry> {
     let line = str::from_utf8(line).ok()?;
-    let line = line.strip_suffix('\r').unwrap_or(line);
     let (key, offset) = line.split_once('\t')?;
     if !is_valid_key(key) {
         return None;
     }
     Some(IndexEntry {
         key: key.into(),
-        offset: offset.parse().ok()?,
+        offset: offset.trim().parse().ok()?,
     })
 }

@@ -16,6 +16,7 @@ use crate::base::limits;
 use crate::format::names;
 use crate::interop::output::Output;
 use crate::options::Options;
+use crate::parse::Object;
 use crate::value::Value;
 
 /// Converts an HDF5 file of arrays and numbers to safetensors, which replaces any file at `to` only
@@ -30,7 +31,8 @@ use crate::value::Value;
 /// # Errors
 ///
 /// [`Unsupported`](crate::ErrorKind::Unsupported) for whatever else the file holds, such as a
-/// string, an attribute of a dataset or the name of a type. [`Limit`](crate::ErrorKind::Limit) if
+/// string, an attribute of a dataset, the name of a type, a map's entry that is `None`, or a key with
+/// a dot in a nested map. [`Limit`](crate::ErrorKind::Limit) if
 /// the tensors add up to more than [`Options::max_bytes`]. Both are found before anything is
 /// written. Otherwise it fails as a load does, or with [`Io`](crate::ErrorKind::Io).
 pub fn export(from: impl AsRef<Path>, to: impl AsRef<Path>, options: &Options) -> Result<()> {
@@ -118,10 +120,19 @@ impl<'a> Inventory<'a> {
         reserve_rows(group)?;
 
         let tensors_before = self.sources.len();
+        let is_map = is_map(group);
+        let is_struct = group.kind() == EntryKind::Struct && !is_map;
         for member in members {
             let member = member?;
-            if group.kind() == EntryKind::Struct && member.kind() == EntryKind::None {
-                continue;
+            if member.kind() == EntryKind::None {
+                if is_struct {
+                    continue;
+                }
+                return Err(cannot_hold(&member, "`None` in a map or a sequence"));
+            }
+            if is_map && name.is_some() && member.name().contains(names::DOT) {
+                let what = "a key with a dot in a nested map, which would come back cut there";
+                return Err(cannot_hold(&member, what).noting("export that map by itself"));
             }
             check_key_is_a_name(&member)?;
             let member_name = match name {
@@ -185,6 +196,11 @@ impl<'a> Inventory<'a> {
         }
         output.commit()
     }
+}
+
+fn is_map(entry: &Entry<'_>) -> bool {
+    let says_so = |group: &Object| group.has_comment(names::MAP_COMMENT);
+    entry.kind() == EntryKind::Map || entry.object().is_some_and(says_so)
 }
 
 /// The rows of columns are no objects, so only the limit on bytes ends a walk over them.

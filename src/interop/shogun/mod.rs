@@ -45,6 +45,16 @@ const PRIMITIVE: &str = "primitive";
 /// Whether the parameter is a scalar (0), a vector (1) or a matrix (2) of them.
 const RANK: &str = "rank";
 const STRUCTURES: [&str; 2] = ["String", "Sparse"];
+/// All attributes that a value from Shogun may carry.
+#[cfg(saving)]
+const OWN_ATTRIBUTES: [&str; 6] = [
+    STRUCTURE,
+    PRIMITIVE,
+    RANK,
+    CONTAINER_TYPE,
+    VEC_INDEX,
+    VERSION_PARAMETER,
+];
 
 /// The name of a cell in a vector or matrix of objects or sparse lists.
 fn cell_name(position: &[usize]) -> String {

@@ -1,7 +1,6 @@
 //! serde's requests, each answered from a piece of text.
 
 use std::any::{TypeId, type_name};
-use std::num::{IntErrorKind, ParseIntError};
 use std::str::FromStr;
 
 use serde::de::{self, Deserialize, Visitor};
@@ -10,8 +9,9 @@ use super::access::{self, TextVariant};
 use super::arrays::array_deserializer;
 use super::syntax::{self, TextEntry};
 use crate::array::crates;
+use crate::base::decimal::Decimal;
 use crate::base::depth::{Depth, with_stack};
-use crate::base::error::{Error, Result, error};
+use crate::base::error::{Error, Result, bail, error};
 use crate::de::OBJECT;
 use crate::options::Options;
 use crate::value::Value;
@@ -31,6 +31,8 @@ enum TextExtent {
     Whole,
     /// One item of a sequence or a map, which may be in quotes.
     Item,
+    /// An item such as the `000` of `1,000`, which is ambiguous if it is to be a number.
+    Thousands,
 }
 
 impl<'a> TextDeserializer<'a> {
@@ -49,14 +51,19 @@ impl<'a> TextDeserializer<'a> {
 
     /// Whether an option takes the text for `None`.
     pub(in crate::reflect) fn is_none(self) -> bool {
-        matches!(self.word(), "None" | "none" | "null")
+        is_word_for_none(self.word())
     }
 
     /// A deserializer for one of the items that the text was cut into.
     pub(super) fn item(self, text: &'a str) -> Result<Self> {
+        let extent = if syntax::continues_number(self.text, text) {
+            TextExtent::Thousands
+        } else {
+            TextExtent::Item
+        };
         Ok(Self {
             text,
-            extent: TextExtent::Item,
+            extent,
             depth: self.depth.container()?,
         })
     }
@@ -74,8 +81,25 @@ impl<'a> TextDeserializer<'a> {
     fn string(self) -> Result<String> {
         match self.extent {
             TextExtent::Whole => Ok(self.text.to_owned()),
-            TextExtent::Item => syntax::unquote(self.text),
+            TextExtent::Item | TextExtent::Thousands => syntax::unquote(self.text),
         }
+    }
+
+    /// The text of a number, as Rust's `parse` takes it.
+    fn digits(self) -> Result<String> {
+        if self.extent == TextExtent::Thousands {
+            bail!(
+                Mismatch,
+                "`,{}` may be the thousands of one number or an element of its own; \
+                 write the number without commas, or put a space after the comma",
+                self.text
+            );
+        }
+        Ok(syntax::without_digit_separators(self.word()))
+    }
+
+    fn truth(self) -> Option<bool> {
+        self.word().to_ascii_lowercase().parse().ok()
     }
 
     pub(super) fn mismatch(self, wanted: impl std::fmt::Display) -> Error {
@@ -91,24 +115,17 @@ impl<'a> TextDeserializer<'a> {
         )
     }
 
-    fn integer<T: FromStr<Err = ParseIntError>>(self) -> Result<T> {
-        let cause = match self.word().parse() {
-            Ok(integer) => return Ok(integer),
-            Err(cause) => cause,
+    /// A whole number may be written in any way, such as `1e3`.
+    fn integer<T: FromStr>(self) -> Result<T> {
+        let decimal = Decimal::parse(&self.digits()?);
+        let Some(digits) = decimal.and_then(|decimal| decimal.to_integer_text()) else {
+            return Err(self.mismatch(type_name::<T>()));
         };
-        // An unsigned type takes a minus sign for a wrong digit, not for a number out of range.
-        let overflows = matches!(
-            cause.kind(),
-            IntErrorKind::PosOverflow | IntErrorKind::NegOverflow
-        );
-        if overflows || self.word().parse::<i128>().is_ok() {
-            return Err(self.out_of_range::<T>());
-        }
-        Err(self.mismatch(type_name::<T>()))
+        digits.parse().map_err(|_| self.out_of_range::<T>())
     }
 
     pub(super) fn float<T: FromStr + Into<f64> + Copy>(self) -> Result<T> {
-        let Ok(float) = self.word().parse::<T>() else {
+        let Ok(float) = self.digits()?.parse::<T>() else {
             return Err(self.mismatch(type_name::<T>()));
         };
         // `parse` turns digits that are too large into infinity. The word `inf` has no digits.
@@ -155,19 +172,20 @@ impl<'a> TextDeserializer<'a> {
     /// Answers a type that takes anything, by what the text looks like.
     fn guess<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let word = self.word();
+        let digits = self.digits()?;
         if self.is_none() {
             visitor.visit_none()
-        } else if let Ok(truth) = word.parse() {
+        } else if let Some(truth) = self.truth() {
             visitor.visit_bool(truth)
-        } else if let Ok(integer) = word.parse() {
+        } else if let Ok(integer) = digits.parse() {
             visitor.visit_i64(integer)
-        } else if let Ok(integer) = word.parse() {
+        } else if let Ok(integer) = digits.parse() {
             visitor.visit_u64(integer)
-        } else if let Ok(integer) = word.parse() {
+        } else if let Ok(integer) = digits.parse() {
             visitor.visit_i128(integer)
-        } else if let Ok(integer) = word.parse() {
+        } else if let Ok(integer) = digits.parse() {
             visitor.visit_u128(integer)
-        } else if word.parse::<f64>().is_ok() {
+        } else if digits.parse::<f64>().is_ok() {
             visitor.visit_f64(self.float()?)
         } else if syntax::list_content(word).is_some() {
             access::visit_items(self, self.items()?, visitor)
@@ -177,6 +195,10 @@ impl<'a> TextDeserializer<'a> {
             visitor.visit_string(syntax::unquote(self.text)?)
         }
     }
+}
+
+fn is_word_for_none(word: &str) -> bool {
+    matches!(word, "None" | "none" | "null")
 }
 
 macro_rules! deserialize_numbers {
@@ -217,10 +239,9 @@ impl<'de> de::Deserializer<'de> for TextDeserializer<'_> {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.word() {
-            "true" | "True" => visitor.visit_bool(true),
-            "false" | "False" => visitor.visit_bool(false),
-            _ => Err(self.mismatch("`true` or `false`")),
+        match self.truth() {
+            Some(truth) => visitor.visit_bool(truth),
+            None => Err(self.mismatch("`true` or `false`")),
         }
     }
 
@@ -236,7 +257,13 @@ impl<'de> de::Deserializer<'de> for TextDeserializer<'_> {
         if self.is_none() {
             return visitor.visit_none();
         }
-        with_stack(|| visitor.visit_some(self.unwrapped()?))
+        let mut content = self.unwrapped()?;
+        // Quotes tell the string `none` from no string, also where others need none.
+        if syntax::unquote(self.word()).is_ok_and(|string| is_word_for_none(&string)) {
+            content.text = self.word();
+            content.extent = TextExtent::Item;
+        }
+        with_stack(|| visitor.visit_some(content))
     }
 
     fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {

@@ -67,10 +67,17 @@ fn top_level_positions(text: &str, wanted: &[char]) -> Result<Vec<usize>> {
     let mut positions = Vec::new();
     let mut awaited_brackets = Vec::new();
     let mut characters = text.chars();
+    let mut previous = None;
     while let Some(character) = characters.next() {
+        let starts_item = previous.is_none_or(|previous| "[({,:=".contains(previous));
+        if !character.is_whitespace() {
+            previous = Some(character);
+        }
         match character {
-            '"' => {
-                read_quoted(&mut characters)?;
+            // Inside a word, a single quote is an apostrophe.
+            '\'' if !starts_item => {}
+            '"' | '\'' => {
+                read_quoted(&mut characters, character)?;
             }
             '[' => awaited_brackets.push(']'),
             '(' => awaited_brackets.push(')'),
@@ -98,13 +105,13 @@ fn unpaired_brackets(text: &str) -> Error {
     error!(Mismatch, "the brackets in `{text}` do not pair up")
 }
 
-/// The string that an item stands for, which is the item itself unless it is in double quotes.
+/// The string that an item stands for, which is the item itself unless it is in quotes.
 pub(super) fn unquote(item: &str) -> Result<String> {
-    let Some(quoted) = item.strip_prefix('"') else {
+    let mut characters = item.chars();
+    let Some(quote @ ('"' | '\'')) = characters.next() else {
         return Ok(item.to_owned());
     };
-    let mut characters = quoted.chars();
-    let string = read_quoted(&mut characters)?;
+    let string = read_quoted(&mut characters, quote)?;
     if !characters.as_str().is_empty() {
         bail!(
             Mismatch,
@@ -115,11 +122,11 @@ pub(super) fn unquote(item: &str) -> Result<String> {
 }
 
 /// Reads a string from just after its opening quote, up to and including its closing quote.
-fn read_quoted(characters: &mut Chars<'_>) -> Result<String> {
+fn read_quoted(characters: &mut Chars<'_>, quote: char) -> Result<String> {
     let mut string = String::new();
     while let Some(character) = characters.next() {
         match character {
-            '"' => return Ok(string),
+            _ if character == quote => return Ok(string),
             '\\' => string.push(escaped_character(characters.next())?),
             _ => string.push(character),
         }
@@ -129,13 +136,36 @@ fn read_quoted(characters: &mut Chars<'_>) -> Result<String> {
 
 fn escaped_character(after_backslash: Option<char>) -> Result<char> {
     match after_backslash {
-        Some(itself @ ('"' | '\\')) => Ok(itself),
+        Some(itself @ ('"' | '\'' | '\\')) => Ok(itself),
         Some('n') => Ok('\n'),
         Some('r') => Ok('\r'),
         Some('t') => Ok('\t'),
         _ => bail!(
             Mismatch,
-            r#"expected `"`, `\`, `n`, `r` or `t` after a backslash in quotes"#
+            r#"expected a quote, `\`, `n`, `r` or `t` after a backslash in quotes"#
         ),
     }
+}
+
+/// A word without the underscores that stand between its digits, as in `1_000`.
+pub(super) fn without_digit_separators(word: &str) -> String {
+    let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
+    let is_separator = |position: usize| {
+        let (before, after) = word.as_bytes().split_at(position);
+        is_digit(before.last()) && is_digit(after.get(1))
+    };
+    let kept = word
+        .char_indices()
+        .filter(|&(position, character)| character != '_' || !is_separator(position));
+    kept.map(|(_, character)| character).collect()
+}
+
+/// Whether `item`, a part of `text`, looks like the end of a number that has commas between its
+/// thousands. `128,256` does not, since that is how lists are written. Nobody pads an element with zeros.
+pub(super) fn continues_number(text: &str, item: &str) -> bool {
+    let start = item.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
+    let before = text.get(..start).unwrap_or_default();
+    let whole_part = item.split('.').next().unwrap_or_default();
+    matches!(before.as_bytes(), [.., b'0'..=b'9', b','])
+        && matches!(whole_part.as_bytes(), [b'0', b'0'..=b'9', b'0'..=b'9'])
 }

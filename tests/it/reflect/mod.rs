@@ -1,5 +1,6 @@
 //! Trait objects, parameters, hints, shared values and upgrades. The types here serve all of them.
 
+mod adapters;
 mod hints;
 mod objects;
 mod parameters;

@@ -2,9 +2,7 @@
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_hdf5::{
-    Deserializer, ErrorKind, Reflect, Serializer, Shared, SparseVector, Value, hdf5, to_vec,
-};
+use serde_hdf5::{ErrorKind, Reflect, Shared, SparseVector, Value, to_vec};
 
 use super::{Svm, convert, everywhere, svm};
 use crate::python::Scratch;
@@ -110,56 +108,4 @@ fn nested_and_optional_holders_stay_tied() {
     .set_parameter("bias", vec![2f32].into())
     .unwrap();
     assert_eq!(inner.read()[0], 2.0);
-}
-
-type Pair = [Shared<Vec<f32>>; 2];
-
-fn tied_pair() -> Pair {
-    let weights = Shared::new(vec![1.0, 2.0]);
-    [weights.clone(), weights]
-}
-
-#[track_caller]
-fn assert_equal_but_untied(pair: &Pair) {
-    assert_eq!(*pair, tied_pair());
-    assert!(!pair[0].ptr_eq(&pair[1]));
-}
-
-#[test]
-fn a_wrapped_serializer_unties_holders_and_a_wrapped_deserializer_does_not() {
-    let scratch = Scratch::new();
-    let file = hdf5::File::create(&scratch).unwrap();
-    let load = |name| serde_hdf5::from_group::<Pair>(&file, name).unwrap();
-    serde_hdf5::to_group(&file, "direct", &tied_pair()).unwrap();
-    let direct = load("direct");
-    assert!(direct[0].ptr_eq(&direct[1]));
-
-    let mut serializer = Serializer::new(&file, "wrapped").unwrap();
-    serde_path_to_error::serialize(&tied_pair(), &mut serializer).unwrap();
-    serializer.finish().unwrap();
-    assert_equal_but_untied(&load("wrapped"));
-
-    let deserializer = Deserializer::new(&file, "direct").unwrap();
-    let tracked: Pair = serde_path_to_error::deserialize(deserializer).unwrap();
-    assert!(tracked[0].ptr_eq(&tracked[1]));
-
-    let deserializer = Deserializer::new(&file, "direct").unwrap();
-    let mut serializer = Serializer::new(&file, "transcoded").unwrap();
-    serde_transcode::transcode(deserializer, &mut serializer).unwrap();
-    serializer.finish().unwrap();
-    assert_equal_but_untied(&load("transcoded"));
-
-    let erased: &dyn erased_serde::Serialize = &tied_pair();
-    assert_equal_but_untied(&convert(erased).unwrap());
-}
-
-#[test]
-fn loading_through_serdes_buffer_gives_each_holder_a_copy() {
-    #[derive(Serialize, Deserialize)]
-    #[serde(tag = "kind")]
-    enum Buffered {
-        Model { pair: Pair },
-    }
-    let Buffered::Model { pair } = convert(Buffered::Model { pair: tied_pair() }).unwrap();
-    assert_equal_but_untied(&pair);
 }

@@ -82,6 +82,42 @@ fn the_type_decides_what_a_word_means() {
 }
 
 #[test]
+fn numbers_and_words_are_taken_as_people_type_them() {
+    assert_parses("1_000", 1000u16);
+    assert_parses("1_000.5", 1000.5f32);
+    assert_parses("1e3", 1000u16);
+    assert_parses("2.5E+2", 250u8);
+    assert_parses("9007199254740993e0", 9_007_199_254_740_993u64);
+    assert_parses("TRUE", true);
+    assert_parses(
+        "['a', 'b, c', it's]",
+        ["a", "b, c", "it's"].map(String::from),
+    );
+    assert_parses("{'lr': 1e-1}", BTreeMap::from([("lr".to_owned(), 0.1)]));
+    assert_parses("\"none\"", Some("none".to_owned()));
+    assert_parses("'None'", Some("None".to_owned()));
+    assert_parses("128,256", vec![128u16, 256]);
+    assert_parses("1, 000", vec![1u16, 0]);
+
+    assert_eq!(
+        parse::<u16>("1e-3").unwrap_err().kind(),
+        ErrorKind::Mismatch
+    );
+    assert_eq!(parse::<u16>("1e9").unwrap_err().kind(), ErrorKind::Range);
+    for text in ["1,000", "[10,000, 20,000]", "1,050.5"] {
+        assert_says(&parse::<Vec<f32>>(text).unwrap_err(), "thousands");
+    }
+}
+
+#[test]
+fn a_path_with_an_empty_name_sets_nothing() {
+    let rates = BTreeMap::from([("a".to_owned(), 1u8)]);
+    let mut holder = Holder { field: rates };
+    let error = holder.set_parameter_from_str("field/", "{}").unwrap_err();
+    assert_eq!((error.kind(), holder.field.len()), (ErrorKind::Invalid, 1));
+}
+
+#[test]
 fn three_words_empty_an_option() {
     for word in ["None", "none", "null"] {
         let mut clip = Some(1.0f32);

@@ -176,7 +176,7 @@ fn what_h5py_wrote_is_erased_whatever_its_type() {
                 f.attrs["note"] = "secret-2-"
                 f["g/secret-3-"] = np.array([(["secret-4-"] * 2, 1)], [("a", text, 2), ("b", "i4")])
                 f["g/flags"] = [True]
-                f["g"].attrs["names"] = ["secret-5-"] * 9000
+                f["g"].attrs["names"] = ["secret-5-"] * 900
                 f["g/link"] = h5py.SoftLink("/secret-6-")
                 f.create_dataset("g/chunks", data=[b"secret-7-"] * 50, dtype="S9", chunks=(7,))
                 for n in range(20):

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_hdf5::shogun::{self, Era};
 use serde_hdf5::{
-    Archive, Entry, EntryKind, Value, dgl, recordio, safetensors, systemds, to_value,
+    Archive, Entry, EntryKind, ErrorKind, Value, dgl, recordio, safetensors, systemds, to_value,
 };
 
 use super::Conversion;
@@ -21,15 +21,6 @@ use crate::scalar::is_long_double;
 
 /// Shogun gives this attribute to every object, and it is no part of the value.
 const SHOGUN_BOOKKEEPING: &str = "version_parameter";
-/// The attributes that a value from Shogun carries so that it can go back.
-const SHOGUN_ATTRIBUTES: [&str; 6] = [
-    "structure",
-    "primitive",
-    "rank",
-    "container_type",
-    "vec_index",
-    SHOGUN_BOOKKEEPING,
-];
 
 impl Conversion<'_> {
     /// Writes the output from `hdf5`, which is the input or what the input has been converted to.
@@ -68,31 +59,20 @@ impl Conversion<'_> {
     }
 
     fn export_shogun(&self, root: &Entry<'_>) -> Result<()> {
-        self.check_shogun_holds(root)?;
         let era = if self.arguments.old_shogun {
             Era::Old
         } else {
             Era::New
         };
-        shogun::to_file(&self.arguments.output, &root.get::<Value>()?, era)?;
-        Ok(())
-    }
-
-    fn check_shogun_holds(&self, entry: &Entry<'_>) -> Result<()> {
-        for attribute in entry.attributes()? {
-            if !SHOGUN_ATTRIBUTES.contains(&attribute.name()) {
-                return Err(self.cannot_hold(attribute.path(), "this attribute"));
-            }
+        match shogun::to_file(&self.arguments.output, &root.get::<Value>()?, era) {
+            // The path of what cannot be held is one in the input.
+            Err(error) if error.kind() == ErrorKind::Unsupported => Err(Failure::at(
+                &self.arguments.input,
+                error.path(),
+                cause(&error),
+            )),
+            written => Ok(written?),
         }
-        if entry.version().is_some() {
-            return Err(self.cannot_hold(entry.path(), "the version of a type"));
-        }
-        if matches!(entry.kind(), EntryKind::Struct | EntryKind::Sequence) {
-            for member in entry.members()? {
-                self.check_shogun_holds(&member?)?;
-            }
-        }
-        Ok(())
     }
 
     fn export_systemds(&self, root: &Entry<'_>) -> Result<()> {

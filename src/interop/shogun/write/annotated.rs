@@ -8,7 +8,7 @@ use crate::base::error::Result;
 use crate::interop::shogun::{CONTAINER_TYPE, PRIMITIVE, RANK, primitive_named};
 use crate::value::{Value, from_value};
 
-/// A value with its wrappers taken off. Sharing and versions have no place in Shogun's layout.
+/// A value with its wrappers taken off.
 pub(super) struct Annotated<'a> {
     pub content: &'a Value,
     /// The name of its type, if it is a trait object.

@@ -6,6 +6,7 @@
 
 mod annotated;
 mod grid;
+mod losses;
 mod objects;
 mod sparse;
 mod stored;
@@ -57,7 +58,7 @@ pub enum Era {
 /// # Errors
 ///
 /// [`Unsupported`](crate::ErrorKind::Unsupported), with the field's path, for what Shogun cannot
-/// hold, such as a map or an array of three axes. Otherwise it fails as
+/// hold, such as a map, an array of three axes, a type's version or tied values. Otherwise it fails as
 /// [`to_file`](crate::to_file) does.
 pub fn to_file<T: ?Sized + Serialize>(path: impl AsRef<Path>, value: &T, era: Era) -> Result<()> {
     to_file_with(path, value, era, &Options::new())
@@ -81,6 +82,7 @@ pub fn to_file_with<T: ?Sized + Serialize>(
     let path = path.as_ref();
     refuse_compression_and_seal(options, "Shogun").map_err(|error| error.in_file(path))?;
     let value = to_value(value).map_err(|error| error.in_file(path))?;
+    losses::check_nothing_is_lost(&value).map_err(|error| error.in_file(path))?;
     options.replace(path, |root| {
         stored::write_text(root, names::FILETYPE, FILETYPE)?;
         objects::write_parameters(root, &Annotated::of(&value), era)
