@@ -162,8 +162,8 @@ impl<'a> Repack<'a> {
         }
         if replaces_original {
             self.check(&copies, staged.path(), CheckScope::Everything)?;
-        } else if copies.have_foreign_filters() {
-            self.check(&copies, staged.path(), CheckScope::ForeignFilters)?;
+        } else if copies.are_any_doubtful() {
+            self.check(&copies, staged.path(), CheckScope::Doubtful)?;
         }
         match writer {
             Some(writer) => staged.commit_as(writer, self.options.sync),

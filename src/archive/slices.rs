@@ -36,7 +36,7 @@ impl Entry<'_> {
     /// It fails if the entry is no array of numbers, if the box does not lie inside it or passes
     /// the limit on bytes, or if `T` cannot hold one of its numbers.
     pub fn slice<T: Element>(&self, region: &Region) -> Result<Vec<T>> {
-        self.read(|| read_region(&self.stored()?, |_| Ok(region.clone())))
+        self.read(|| read_region(&self.in_stored_axes()?, |_| Ok(region.clone())))
     }
 
     /// Does the same into a buffer, which must have exactly as many elements as the box.
@@ -45,7 +45,7 @@ impl Entry<'_> {
     /// It fails as [`Entry::slice`] does, or if the buffer has another length.
     pub fn slice_into<T: Element>(&self, region: &Region, buffer: &mut [T]) -> Result<()> {
         self.read(|| {
-            let array = self.array_around(region)?;
+            let array = array_around(&self.in_stored_axes()?, region)?;
             if buffer.len() != region.len() {
                 bail!(
                     Invalid,
@@ -75,7 +75,7 @@ impl Entry<'_> {
 
     fn read_tensor(&self, region: &Region, read: ReadBox) -> Result<Tensor> {
         self.read(|| {
-            let array = self.array_around(region)?;
+            let array = array_around(&self.stored()?, region)?;
             let ty = array.numbers().ty;
             let mut words = Words::zeroed(ty, region.len())?;
             read(&array, region, ty, words.bytes_mut())?;
@@ -113,12 +113,21 @@ impl Entry<'_> {
         }
     }
 
-    /// The entry's array, once the box is known to lie inside it and within the limit.
-    fn array_around(&self, region: &Region) -> Result<NumberArray> {
-        let array = number_array(&self.stored()?)?;
-        check_box(&array, region)?;
-        Ok(array)
+    /// What its numbers mean, in the axes of [`Entry::shape`].
+    fn in_stored_axes(&self) -> Result<Bare> {
+        let meant = self.meant()?;
+        if meant.has_matlab_axes() {
+            return self.stored();
+        }
+        Ok(meant)
     }
+}
+
+/// The array, once the box is known to lie inside it and within the limit.
+fn array_around(value: &Bare, region: &Region) -> Result<NumberArray> {
+    let array = number_array(value)?;
+    check_box(&array, region)?;
+    Ok(array)
 }
 
 /// Reads the box of an array that `choose` picks by the array's shape.

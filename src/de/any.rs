@@ -87,7 +87,7 @@ fn visit_bare<'de, V: Visitor<'de>>(value: &Bare, depth: Depth, visitor: V) -> R
             visitor.visit_some(frame.deserializer(inner))
         }
         Body::Numbers(numbers) if numbers.ty.part().is_none() => {
-            visit_number(numbers, value.row(), visitor)
+            visit_number(numbers.for_any_type(value.row()), value.row(), visitor)
         }
         Body::Labels(labels) => match labels.label(value.row())? {
             Some(label) => visitor.visit_str(label),

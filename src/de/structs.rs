@@ -29,19 +29,22 @@ pub(super) fn for_struct(
     {
         return Ok(row.clone());
     }
-    let bare = value.clone().bare()?;
     let marks = value.marks()?;
     let named_markers = named_members(value, marks.markers, fields)?;
     if !named_markers.iter().any(is_version) {
         check_unversioned(&marks, name)?;
     }
-    if fields.contains(&names::OWN_VALUE) && !has_own_members(&bare) {
+    if fields.contains(&names::OWN_VALUE)
+        && let stored = value.clone().stored()?
+        && !has_own_members(&stored)
+    {
         let mut members = members_of(value, marks.attributes)?;
         members.extend(named_markers);
-        members.push(Member::new(names::OWN_VALUE, bare.column()));
-        return Ok(bare.with_members(RecordKind::Presented, members));
+        members.push(Member::new(names::OWN_VALUE, stored.column()));
+        return Ok(stored.with_members(RecordKind::Presented, members));
     }
 
+    let bare = value.clone().for_struct()?;
     let alternative = match marks.as_struct {
         Some(other) => Some(Cursor::lone(other.clone()).bare()?),
         None => None,

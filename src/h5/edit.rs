@@ -11,7 +11,7 @@ use hdf5_sys::h5p::H5P_DEFAULT;
 
 use super::erase::Structure;
 use super::handle::{Id, c_name, h5};
-use super::in_memory::Carrier;
+use super::in_memory::{Carrier, may_be_miswritten};
 use super::removal::freed_with;
 use super::space::wide;
 use super::write::{AttributeCopy, write_range};
@@ -321,6 +321,14 @@ impl Editor {
         original: &'a Attribute<'a>,
         source: &Object,
     ) -> Result<AttributeCopy<'a>> {
+        if may_be_miswritten(&original.datatype) {
+            bail!(
+                Unsupported,
+                "the attribute `{}` would have to be moved, and libhdf5 may corrupt its type {}",
+                original.name.as_str(),
+                original.datatype
+            );
+        }
         let carrier = Carrier {
             source,
             target: &self.builder,

@@ -39,6 +39,19 @@ pub(super) struct Carrier<'a> {
     pub new_address: &'a dyn Fn(Address) -> Result<Address>,
 }
 
+/// Whether the type has an array of something that holds strings or sequences. Some versions of
+/// libhdf5 then free what they have just written for one item while they write the next.
+pub(super) fn may_be_miswritten(datatype: &Datatype) -> bool {
+    match datatype.ty() {
+        Type::Array(_, item) => item.is_variable() && !matches!(item.ty(), Type::Text),
+        Type::Sequence(item) => may_be_miswritten(item),
+        Type::Compound(fields) => fields
+            .iter()
+            .any(|field| may_be_miswritten(&field.datatype)),
+        _ => false,
+    }
+}
+
 impl MemoryLayout {
     /// `library_type` must be [like](LibraryType::like) the stored one.
     pub(super) fn of(stored: &Datatype, library_type: &LibraryType) -> Result<Self> {

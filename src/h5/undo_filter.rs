@@ -20,7 +20,7 @@ use super::plugin;
 use super::stand_in::StandIn;
 use crate::base::codec::Filter;
 use crate::base::element::ElementType;
-use crate::base::error::{Result, bail, error};
+use crate::base::error::{Error, ErrorKind, Result, bail, error};
 use crate::base::operation::Operation;
 
 /// HDF5 leaves the numbers from 32,768 on to private use.
@@ -59,7 +59,7 @@ pub(crate) fn undo_filter(filter: &Filter, chunk: &[u8], operation: &Operation) 
     let byte_type = LibraryType::number(ElementType::U8)?;
     let mut byte = 0u8;
     // SAFETY: the dataset is one byte, and so is the buffer.
-    unsafe {
+    let outcome = unsafe {
         h5!(H5Dread(
             stand_in.dataset.0,
             byte_type.id(),
@@ -67,11 +67,26 @@ pub(crate) fn undo_filter(filter: &Filter, chunk: &[u8], operation: &Operation) 
             H5S_ALL,
             H5P_DEFAULT,
             (&raw mut byte).cast()
-        ))?
+        ))
     };
+    outcome.map_err(|error| refusal(filter, error))?;
     CAPTURED
         .take()
         .ok_or_else(|| error!(Limit, "no memory for a decoded chunk"))
+}
+
+/// A plugin also fails for a sound chunk that another version of it has written.
+fn refusal(filter: &Filter, error: Error) -> Error {
+    let is_built_in = filter.id == Filter::SZIP || filter.feature().is_some();
+    if is_built_in || error.kind() != ErrorKind::Hdf5 {
+        return error;
+    }
+    error!(
+        Unsupported,
+        "the plugin for the filter `{}` refuses a chunk, which another version of it may have written: {}",
+        filter.name,
+        error.message()
+    )
 }
 
 unsafe extern "C" fn capture(

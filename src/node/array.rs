@@ -114,7 +114,7 @@ impl NumberArray {
     /// The elements as a matrix of this shape, column after column.
     #[cfg(feature = "nalgebra")]
     pub(crate) fn by_columns(self, shape: [usize; 2]) -> Numbers {
-        Numbers::transposed(self.column, self.start, shape)
+        Numbers::transposed(self.column, self.start, &shape)
     }
 
     /// Reads all elements in their stored type.

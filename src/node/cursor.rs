@@ -110,6 +110,31 @@ impl Resolved {
         }
     }
 
+    /// The same, but as it is stored, whatever its writer means by that.
+    pub(crate) fn stored(mut self) -> Result<Bare> {
+        for _ in 0..MAX_STEPS {
+            let wrapped = match self {
+                Self::Bare(bare) => return Ok(bare),
+                Self::Wrapped(wrapped) => wrapped,
+            };
+            self = match wrapped.wrapper() {
+                Wrapper::Marked { inner, .. } => wrapped.beside(inner).resolve()?,
+                Wrapper::Link(_) | Wrapper::Ambiguous(_) => wrapped.inner()?.resolve()?,
+            };
+        }
+        Err(circle())
+    }
+
+    /// What it points to if it is a link, and else the value itself.
+    pub(super) fn link_target(self) -> Result<Self> {
+        match &self {
+            Self::Wrapped(link) if matches!(link.wrapper(), Wrapper::Link(_)) => {
+                link.inner()?.resolve()
+            }
+            _ => Ok(self),
+        }
+    }
+
     /// Goes inward as far as the first mark from which `pick` takes something.
     #[inline(always)]
     pub(crate) fn peel<T>(self, pick: impl Fn(&Mark) -> Option<T>) -> Result<Peeled<T>> {

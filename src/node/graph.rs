@@ -183,11 +183,15 @@ pub(crate) struct ArrayNode {
     pub(super) matlab: Option<MatlabArray>,
 }
 
-/// A MATLAB array that is more than its elements.
+/// What an array is to MATLAB.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum MatlabArray {
+    /// Numbers, cells or the like.
+    Elements,
     /// Text, as UTF-16 code units.
     Chars,
+    /// One line of text, with the axes that are stored.
+    Line,
     /// An empty array of characters.
     EmptyChars,
     /// An empty array of another class. MATLAB's `[]` also serves as an empty string.

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use super::borrowed::CursorRef;
-use super::cursor::{Cursor, Peeled, Resolved};
+use super::cursor::{Bare, Cursor, Peeled, Resolved};
 use super::graph::{Body, Mark, Node, TypeNames, Wrapper};
 use super::origin::Origin;
 use super::shared::Sharing;
@@ -16,7 +16,6 @@ pub(crate) struct Marks<'a> {
     pub attributes: Option<&'a Node>,
     pub markers: Option<&'a Node>,
     pub as_struct: Option<&'a Node>,
-    pub meaning: Option<&'a Node>,
     pub type_name: Option<&'a str>,
     pub version: Option<u32>,
 }
@@ -36,8 +35,7 @@ impl<'a> Marks<'a> {
             Mark::AsStruct(node) => self.as_struct = self.as_struct.or(Some(node)),
             Mark::Type(names) => self.type_name = self.type_name.or(Some(names.stored())),
             Mark::Version(version) => self.version = self.version.or(Some(*version)),
-            Mark::Meaning(node) => self.meaning = self.meaning.or(Some(node)),
-            Mark::Sole(_) | Mark::Shared(_) => {}
+            Mark::Meaning(_) | Mark::Sole(_) | Mark::Shared(_) => {}
         }
     }
 }
@@ -143,7 +141,7 @@ impl Resolved {
             return Ok(Some(self.into()));
         }
         if let Peeled::Bare(bare) = self.clone().peel_type()?
-            && is_nullish(bare.body())
+            && (is_nullish(bare.body()) || is_fill_value(&bare))
         {
             return Self::Bare(bare).option_content();
         }
@@ -157,6 +155,7 @@ impl CursorRef<'_> {
     pub(crate) fn bare_option_content(self) -> Option<Self> {
         match self.node.as_body() {
             Some(Body::Nothing(_) | Body::Null(_)) => None,
+            Some(Body::Numbers(numbers)) if numbers.is_missing(self.context.row) => None,
             Some(Body::Some(content)) => Some(self.context.beside(content)),
             _ => Some(self),
         }
@@ -189,6 +188,10 @@ impl Holder {
         }
         Ok((self.sharing, content.into()))
     }
+}
+
+fn is_fill_value(value: &Bare) -> bool {
+    matches!(value.body(), Body::Numbers(numbers) if numbers.is_missing(value.row()))
 }
 
 fn is_nullish(body: &Body) -> bool {

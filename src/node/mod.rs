@@ -16,11 +16,12 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `numbers`, `paging`, `text`, `origin`, `shared` | what the leaves and the marks hold |
+//! | `numbers`, `transposed`, `paging`, `text`, `origin`, `shared` | what the leaves and the marks hold |
 //! | `graph`, `build` | the kinds of node, and making them |
 //! | `cursor`, `borrowed`, `marks` | from a place to a bare value |
 //! | `describe`, `scalar`, `sequence`, `record`, `array`, `vector` | the views of a bare value |
-//! | `complex`, `matlab`, `sparse`, `dotted`, `present`, `path` | conventions, other crates' shapes, paths |
+//! | `complex`, `sparse`, `dotted`, `present`, `path` | other crates' shapes, and paths |
+//! | `conventions` | what MATLAB, netCDF, pandas and anndata mean by what they store |
 //! | `open` | HDF5 objects as nodes |
 //!
 //! Only `open`, `origin`, `numbers` and `paging` read from a file.
@@ -29,12 +30,12 @@ mod array;
 mod borrowed;
 mod build;
 mod complex;
+pub(crate) mod conventions;
 mod cursor;
 mod describe;
 mod dotted;
 mod graph;
 mod marks;
-pub(crate) mod matlab;
 mod numbers;
 mod open;
 mod origin;
@@ -47,6 +48,7 @@ mod sequence;
 mod shared;
 mod sparse;
 mod text;
+mod transposed;
 mod vector;
 
 pub(crate) use array::{ArrayView, NumberArray};

@@ -4,10 +4,13 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::conventions::netcdf::Packing;
 use super::paging::Paging;
-use crate::array::transpose::{blocks, transpose};
+use super::transposed::Transposed;
 use crate::array::words::Words;
-use crate::base::element::{ByteFloat, Element, ElementType, Number, check_in_place, convert};
+use crate::base::element::{
+    ByteFloat, Class, Element, ElementType, Number, check_in_place, convert,
+};
 use crate::base::error::{Error, Result, error};
 use crate::base::memory;
 use crate::parse::{Cells, Dataset};
@@ -45,15 +48,8 @@ enum Backing {
     /// The page holds everything.
     Memory,
     Dataset(Rc<Dataset>),
-    Transposed(TransposedMatrix),
-}
-
-/// A row-major matrix inside another column, to be read column after column.
-struct TransposedMatrix {
-    column: Box<dyn AsRef<Numbers>>,
-    start: usize,
-    rows: usize,
-    cols: usize,
+    Transposed(Transposed),
+    Unpacked(Box<Packing>),
 }
 
 impl Numbers {
@@ -79,23 +75,73 @@ impl Numbers {
         }
     }
 
-    /// The row-major matrix that begins at `start` in `column`, column after column.
+    /// The row-major array that begins at `start` in `column`, with its two or more axes in reverse.
     pub(super) fn transposed(
         column: impl AsRef<Self> + 'static,
         start: usize,
-        [rows, cols]: [usize; 2],
+        shape: &[usize],
     ) -> Self {
         Self {
             ty: column.as_ref().ty,
-            len: rows * cols,
+            len: shape.iter().product(),
             author: column.as_ref().author,
-            backing: Backing::Transposed(TransposedMatrix {
+            backing: Backing::Transposed(Transposed {
                 column: Box::new(column),
                 start,
-                rows,
-                cols,
+                shape: shape.to_vec(),
             }),
             page: RefCell::default(),
+        }
+    }
+
+    /// The values of one of netCDF's variables. A reader of integers gets its counts.
+    pub(super) fn unpacked(packing: Packing) -> Self {
+        Self {
+            ty: packing.ty,
+            len: packing.counts.len,
+            author: Author::OtherTool,
+            backing: Backing::Unpacked(Box::new(packing)),
+            page: RefCell::default(),
+        }
+    }
+
+    /// The same stored bytes, taken for another type of their size.
+    pub(super) fn reinterpreted(&self, ty: ElementType) -> Option<Self> {
+        match &self.backing {
+            Backing::Memory => {
+                let bytes = self.page.borrow().bytes.clone();
+                Some(Self::in_memory(ty, bytes, self.author))
+            }
+            Backing::Dataset(dataset) => Some(Self::in_dataset(ty, dataset.clone(), self.author)),
+            Backing::Transposed(_) | Backing::Unpacked(_) => None,
+        }
+    }
+
+    /// The counts, if these values are unpacked and a reader of `wanted` gets those instead.
+    #[inline]
+    fn counts_for(&self, wanted: ElementType) -> Option<&Self> {
+        match &self.backing {
+            Backing::Unpacked(packing) if wanted.class() != Class::Float => Some(&packing.counts),
+            _ => None,
+        }
+    }
+
+    /// Whether the element is a fill value.
+    #[inline(always)]
+    pub(super) fn is_missing(&self, row: usize) -> bool {
+        match &self.backing {
+            Backing::Unpacked(packing) => packing.is_fill(row),
+            _ => false,
+        }
+    }
+
+    /// The column for a reader that takes any type. A count that is its own value stays an integer.
+    pub(crate) fn for_any_type(&self, row: usize) -> &Self {
+        match &self.backing {
+            Backing::Unpacked(packing) if !packing.is_scaled() && !packing.is_fill(row) => {
+                &packing.counts
+            }
+            _ => self,
         }
     }
 
@@ -103,19 +149,19 @@ impl Numbers {
     pub(crate) fn dataset(&self) -> Option<&Dataset> {
         match &self.backing {
             Backing::Dataset(dataset) => Some(dataset),
-            Backing::Memory | Backing::Transposed(_) => None,
+            Backing::Memory | Backing::Transposed(_) | Backing::Unpacked(_) => None,
         }
     }
 
     /// Whether these are 8-bit floats that are stored as `u8`, with an attribute that says so.
     pub(crate) fn is_declared_on_bytes(&self) -> bool {
         match &self.backing {
-            Backing::Memory => false,
+            Backing::Memory | Backing::Unpacked(_) => false,
             Backing::Dataset(dataset) => {
                 dataset.datatype.element() == Some(ElementType::U8)
                     && ByteFloat::of(self.ty).is_some()
             }
-            Backing::Transposed(matrix) => matrix.numbers().is_declared_on_bytes(),
+            Backing::Transposed(array) => array.numbers().is_declared_on_bytes(),
         }
     }
 
@@ -134,7 +180,8 @@ impl Numbers {
         match &self.backing {
             Backing::Memory => Ok(()),
             Backing::Dataset(dataset) => dataset.object.budget().afford(count, self.ty.size()),
-            Backing::Transposed(matrix) => matrix.numbers().afford(count),
+            Backing::Transposed(array) => array.numbers().afford(count),
+            Backing::Unpacked(packing) => packing.counts.afford(count),
         }
     }
 
@@ -172,6 +219,9 @@ impl Numbers {
     #[cold]
     #[inline(never)]
     fn fetch<T: Element>(&self, row: usize) -> Result<T> {
+        if let Some(counts) = self.counts_for(T::TYPE) {
+            return counts.get(row);
+        }
         let mut raw: T::Raw = bytemuck::Zeroable::zeroed();
         self.with_page(row..row + 1, |bytes| {
             let target = bytemuck::bytes_of_mut(&mut raw);
@@ -229,6 +279,9 @@ impl Numbers {
         if range.is_empty() {
             return Ok(());
         }
+        if let Some(counts) = self.counts_for(to) {
+            return counts.read(range, to, target);
+        }
         let to = self.target_type(to);
         if !self.bypasses_page(range.len(), to) {
             return self.with_page(range, |bytes| {
@@ -256,12 +309,21 @@ impl Numbers {
                 is_large || count == self.len
             }
             Backing::Transposed(_) => count == self.len && self.ty == to,
+            Backing::Unpacked(packing) => packing.counts.bypasses_page(count, to),
+        }
+    }
+
+    /// The dataset whose chunks decide which elements are best read together.
+    fn dataset_in_same_order(&self) -> Option<&Dataset> {
+        match &self.backing {
+            Backing::Unpacked(packing) => packing.counts.dataset(),
+            _ => self.dataset(),
         }
     }
 
     /// How many elements are converted at once.
     fn block_len(&self) -> usize {
-        match self.dataset() {
+        match self.dataset_in_same_order() {
             Some(dataset) => dataset.batch_len(BLOCK_BYTES),
             None => BLOCK_BYTES / self.ty.size(),
         }
@@ -289,7 +351,7 @@ impl Numbers {
     }
 
     /// Shows `look` the bytes of a short range, after reading another page if that is needed.
-    fn with_page<R>(
+    pub(super) fn with_page<R>(
         &self,
         range: Range<usize>,
         look: impl FnOnce(&[u8]) -> Result<R>,
@@ -303,7 +365,7 @@ impl Numbers {
 
     fn turn_page(&self, page: &mut Page, wanted: Range<usize>) -> Result<()> {
         self.check_bounds(&wanted)?;
-        let next = match self.dataset() {
+        let next = match self.dataset_in_same_order() {
             Some(dataset) => page.paging.next_page(dataset, wanted),
             None => 0..self.len,
         };
@@ -334,7 +396,8 @@ impl Numbers {
                 dataset.read(range, target)
             }
             Backing::Dataset(dataset) => self.read_widened(dataset, range, target),
-            Backing::Transposed(matrix) => matrix.read_all(target),
+            Backing::Transposed(array) => array.read_all(target),
+            Backing::Unpacked(packing) => packing.read(range, target),
             Backing::Memory => unreachable!("the page holds everything"),
         }
     }
@@ -368,29 +431,6 @@ impl Page {
     fn bytes_of(&self, range: &Range<usize>, size: usize) -> &[u8] {
         let start = (range.start - self.paging.held.start) * size;
         &self.bytes[start..][..range.len() * size]
-    }
-}
-
-impl TransposedMatrix {
-    fn numbers(&self) -> &Numbers {
-        (*self.column).as_ref()
-    }
-
-    fn read_all(&self, target: &mut [u8]) -> Result<()> {
-        let numbers = self.numbers();
-        let size = numbers.ty.size();
-        let mut block = Vec::new();
-        for (rows, cols) in blocks(self.rows, self.cols, size) {
-            let first = self.start + rows.start * self.cols + cols.start;
-            let len = rows.len() * cols.len();
-            block.resize(len * size, 0);
-            numbers.read(first..first + len, numbers.ty, &mut block)?;
-
-            let corner = &mut target[(cols.start * self.rows + rows.start) * size..];
-            let block_shape = [rows.len(), cols.len()];
-            transpose(&block, cols.len(), corner, self.rows, block_shape, size);
-        }
-        Ok(())
     }
 }
 

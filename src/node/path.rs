@@ -30,7 +30,7 @@ impl Resolved {
     /// A field, an entry or an element; or else an attribute, as `name` or `@name`.
     pub(crate) fn find(&self, name: &str) -> Result<Option<Cursor>> {
         if self.may_have_part(name)
-            && let Some(part) = self.clone().bare()?.part(name)?
+            && let Some(part) = self.clone().bare()?.for_positions().part(name)?
         {
             return Ok(Some(part.unambiguous()));
         }

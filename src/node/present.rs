@@ -106,7 +106,7 @@ fn as_nalgebra(value: &Bare, form: Form) -> Result<Bare> {
 /// The row-major matrix that begins at `start` in `elements`, column after column.
 pub(crate) fn transposed(elements: Node, start: usize, [rows, cols]: [usize; 2]) -> Node {
     match NumberColumn::of(&elements) {
-        Some(column) => Body::Numbers(Numbers::transposed(column, start, [rows, cols])).into(),
+        Some(column) => Body::Numbers(Numbers::transposed(column, start, &[rows, cols])).into(),
         None => Node::indirect(move |index| {
             let row = index % rows;
             let col = index / rows;

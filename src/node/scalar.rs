@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::str::Utf8Error;
 
 use super::borrowed::{BareRef, CursorRef};
+use super::conventions::matlab;
 use super::cursor::{Bare, Cursor, Resolved};
 use super::graph::{ArrayNode, Body, ListNode, Node, NullType, NumberRange};
-use super::matlab;
 use super::numbers::{Author, Numbers};
 use crate::base::element::{ByteFloat, Element, ElementType};
 use crate::base::error::{Error, Result, error};

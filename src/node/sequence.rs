@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::borrowed::{BareRef, ContextRef, CursorRef};
 use super::complex;
+use super::conventions::anndata;
 use super::cursor::{Bare, Cursor, RowContext};
 use super::graph::{ArrayNode, Body, ListNode, Member, Node, RecordKind, RecordNode};
 use super::numbers::Numbers;
@@ -100,7 +101,7 @@ impl<'a> ItemsRef<'a> {
         }
     }
 
-    fn to_owned(self) -> SequenceView {
+    pub(super) fn to_owned(self) -> SequenceView {
         SequenceView {
             items: match self.items {
                 SourceRef::Rows(column) => ItemSource::Rows(column.clone()),
@@ -324,6 +325,9 @@ impl Bare {
         }
         if let Some(matrix) = self.as_compressed()? {
             return matrix.sequence();
+        }
+        if let Some(column) = anndata::column(record)? {
+            return Cursor::lone(column).bare()?.sequence();
         }
         let Some(numbered) = numbered_members(&record.members) else {
             return Ok(None);

@@ -10,9 +10,9 @@
 use std::rc::Rc;
 
 use super::borrowed::BareRef;
+use super::conventions::matlab;
 use super::cursor::{Bare, Cursor, Resolved};
 use super::graph::{ArrayNode, Body, Mark, RowRange, SoleItem, Wrapper};
-use super::matlab;
 use super::scalar::MAX_UNWRAPPED;
 use super::sequence::{ItemSource, ItemsRef, SequenceView};
 use crate::array::crates::is_nalgebra;
@@ -132,6 +132,21 @@ impl Resolved {
     /// Given this value's `bare` form, the value for a type that asks for one thing.
     pub(crate) fn scalar_of(&self, bare: Bare) -> Result<Bare> {
         bare.scalar_or_spread(self.sole_item())
+    }
+
+    /// The value for a type that asks for a struct. A sole row of references stands for their targets,
+    /// which may each be a whole array.
+    pub(crate) fn for_struct(self) -> Result<Bare> {
+        let sole = self.sole_item();
+        let bare = self.bare()?;
+        if let Some(sole) = sole
+            && let Some(elements) = bare.spreadable_elements()?
+            && let Resolved::Wrapped(first) = elements.get(0).resolve()?
+            && matches!(first.wrapper(), Wrapper::Link(_))
+        {
+            return sole.spread(&bare, &elements);
+        }
+        Ok(bare)
     }
 
     /// The value for a type that asks for a sequence of scalars.

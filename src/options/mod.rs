@@ -48,6 +48,8 @@ pub struct Options {
     pub(crate) unwritten_as_zeros: bool,
     /// It is set for a save that stops before its rename, so that others can fill in such arrays.
     pub(crate) takes_reserved_arrays: bool,
+    /// Whether an archive's entries follow the conventions of MATLAB, netCDF and pandas.
+    pub(crate) applies_conventions: bool,
     layouts: Vec<LayoutRule>,
     limits: Limits,
     external: ExternalFiles,
@@ -74,6 +76,7 @@ impl Options {
             max_depth: 256,
             unwritten_as_zeros: false,
             takes_reserved_arrays: false,
+            applies_conventions: true,
             layouts: Vec::new(),
             limits: Limits::default(),
             external: ExternalFiles::Refuse,
@@ -81,6 +84,15 @@ impl Options {
             library_filters: true,
             threads: Threads::AllCores,
             progress: None,
+        }
+    }
+
+    /// For the program, which shows and converts what is stored.
+    #[doc(hidden)]
+    pub fn __without_conventions(self) -> Self {
+        Self {
+            applies_conventions: false,
+            ..self
         }
     }
 

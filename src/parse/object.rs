@@ -188,7 +188,7 @@ impl Object {
         Self::open(self.file(), address, &self.operation)
     }
 
-    pub(super) fn file_root(&self) -> Result<Self> {
+    pub(crate) fn file_root(&self) -> Result<Self> {
         self.relative(self.file().superblock.root)
     }
 

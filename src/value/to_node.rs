@@ -14,20 +14,25 @@ use crate::base::element::ElementType;
 use crate::base::error::Result;
 use crate::base::size;
 use crate::format::{Form, Nothing};
+use crate::node::conventions::{self, Enclosing};
 use crate::node::{
-    Body, IndexOrder, Mark, Member, Node, RecordKind, SharedValues, Sharing, SparseParts,
-    TypeNames, matlab,
+    Body, IndexOrder, Mark, Member, Node, RecordKind, SharedValues, Sharing, SparseParts, TypeNames,
 };
 
 /// HDF5 has no more axes, so sequences that nest deeper are not saved as one array either.
 const MAX_AXES: usize = 32;
 
 pub(super) fn convert(value: &Value, depth: Depth) -> Result<Node> {
-    NodeConverter::default().node(value, depth)
+    let mut converter = NodeConverter {
+        root: value,
+        loaded: Rc::default(),
+        shared: HashMap::new(),
+    };
+    converter.node(value, depth)
 }
 
-#[derive(Default)]
-struct NodeConverter {
+struct NodeConverter<'r> {
+    root: &'r Value,
     loaded: Rc<SharedValues>,
     /// The shared values that have been converted, by their address.
     shared: HashMap<*const Value, Node>,
@@ -39,7 +44,18 @@ struct Rectangle<'a> {
     elements: Vec<&'a Value>,
 }
 
-impl NodeConverter {
+impl Enclosing for NodeConverter<'_> {
+    /// Only arrays of references ask, and a `Value` does not hold their targets.
+    fn group_has(&self, _: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn root_has(&self, attribute: &str) -> Result<bool> {
+        Ok(matches!(self.root, Value::Struct(members) if members.contains_key(attribute)))
+    }
+}
+
+impl NodeConverter<'_> {
     fn node(&mut self, value: &Value, depth: Depth) -> Result<Node> {
         with_stack(|| self.node_on_this_stack(value, depth))
     }
@@ -66,7 +82,7 @@ impl NodeConverter {
             Value::Attributed { value, attributes } => {
                 let attributes = self.members(attributes, depth)?;
                 let node = self.node(value, depth.sequence()?)?;
-                let node = matlab::interpreted(node, &attributes)?;
+                let node = conventions::interpreted(node, &attributes, self)?;
                 let record = Node::record(RecordKind::Fields, attributes);
                 node.marked(Mark::Attributes(record))
             }

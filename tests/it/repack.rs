@@ -386,3 +386,45 @@ f.create_dataset("lzf", data=a, chunks=(50, 200), compression="lzf", shuffle=Tru
     );
     file.check(&check);
 }
+
+#[test]
+fn nested_sequences_are_copied_as_the_same_data_or_refused() {
+    let types = [
+        "[('a', [('id', 'i4'), ('t', ints)], 2)]",
+        "[('a', [('id', 'i4'), ('t', text)], 2)]",
+        "[('a', ints, 2), ('id', 'i4')]",
+        "[('a', text, 2), ('id', 'i4')]",
+        "[('a', [('id', 'i4'), ('t', ints)]), ('b', text)]",
+    ];
+    for (dtype, owner) in types
+        .iter()
+        .flat_map(|dtype| [(dtype, "f"), (dtype, "f.attrs")])
+    {
+        let original = Scratch::written(&format!(
+            r#"
+            ints, text = h5py.vlen_dtype("i4"), h5py.string_dtype()
+            def fill(array):
+                if array.dtype.names:
+                    return [fill(array[name]) for name in array.dtype.names]
+                for n, index in enumerate(np.ndindex(array.shape)):
+                    is_text = h5py.check_string_dtype(array.dtype)
+                    array[index] = "abcdef"[n:] if is_text else np.arange(n + 1, dtype="i4") if array.dtype.hasobject else n
+            data = np.zeros(3, {dtype})
+            fill(data)
+            {owner}["x"] = data
+            "#
+        ));
+        let copy = Scratch::new();
+        match serde_hdf5::repack(&original, &copy) {
+            Ok(()) => assert_eq!(
+                copy.load::<serde_hdf5::Value>(),
+                original.load::<serde_hdf5::Value>(),
+                "{dtype}"
+            ),
+            Err(error) => {
+                assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
+                assert!(!copy.path.exists());
+            }
+        }
+    }
+}

@@ -385,6 +385,20 @@ fn a_sharded_model_imports_through_its_index() {
 }
 
 #[test]
+fn shards_keep_the_metadata_on_which_they_differ() {
+    let (scratch, index) = sharded("metadata.update(format='tf', offsets='[4]')");
+    let renamed = scratch.beside("download");
+    fs::rename(index, &renamed).unwrap();
+    safetensors::import(renamed, &scratch, &Options::new()).unwrap();
+    scratch.check(
+        "
+        assert len(f) == 3 and dict(f.attrs['$metadata']) == {
+            'one.safetensors/format': 'pt', 'two.safetensors/format': 'tf', 'offsets': '[4]'}
+        ",
+    );
+}
+
+#[test]
 fn an_index_that_does_not_match_its_shards_is_an_error() {
     for (change, cause) in [
         ("weight_map['c'] = 'two.safetensors'", "/c: it is listed in"),
@@ -392,7 +406,6 @@ fn an_index_that_does_not_match_its_shards_is_an_error() {
         ("weight_map['c'] = 'three'", "(os error 2)"),
         ("weight_map['b'] = '../one'", "not a file in the folder"),
         ("weight_map['b'] = '/one'", "not a file in the folder"),
-        ("metadata['format'] = 'tf'", "`format` is `tf` here"),
         ("weight_map = 1", "not an index of safetensors files"),
     ] {
         let (scratch, index) = sharded(change);
@@ -405,7 +418,9 @@ fn an_index_that_does_not_match_its_shards_is_an_error() {
 #[test]
 #[cfg(feature = "cli")]
 fn the_program_converts_an_index_and_a_part() {
-    let (scratch, _) = sharded("pass");
+    let (scratch, index) = sharded("pass");
+    let with_mark = format!("\u{feff}\r\n{}", fs::read_to_string(index).unwrap());
+    fs::write(scratch.beside("index(1).json"), with_mark).unwrap();
     let convert = |arguments: &str| {
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_serde-hdf5"));
         command.current_dir(&scratch.folder).arg("convert");
@@ -417,7 +432,7 @@ fn the_program_converts_an_index_and_a_part() {
                 .success()
         );
     };
-    convert("model.safetensors.index.json model.h5");
+    convert("index(1).json model.h5");
     scratch.check("assert sorted(f) == ['a.0', 'a.1', 'b']");
 
     scratch.edit("f.attrs['name'] = 'x'; f['head/w'] = [4]");

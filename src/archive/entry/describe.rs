@@ -141,7 +141,7 @@ impl Entry<'_> {
             Body::Record(_) => Some(bare.present_members().ok()?.len()),
             Body::Map(_) => self.read(|| bare.map_len()).ok()?,
             Body::Array(_) | Body::List(_) | Body::Tuple(_) | Body::Bytes(_) => {
-                Some(bare.sequence().ok()??.len())
+                Some(self.indexed().ok()?.sequence().ok()??.len())
             }
             _ => None,
         }

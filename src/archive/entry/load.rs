@@ -112,10 +112,7 @@ impl<'a> Entry<'a> {
     }
 
     fn items(&self) -> Result<SequenceView> {
-        let value = match self.value.marks()?.meaning {
-            Some(meaning) => Cursor::lone(meaning.clone()).bare()?,
-            None => self.stored()?,
-        };
+        let value = self.indexed()?;
         match value.sequence()? {
             Some(items) => Ok(items),
             None => Err(value.not_a_sequence("a sequence")),

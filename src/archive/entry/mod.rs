@@ -14,7 +14,9 @@ use crate::base::depth::Depth;
 use crate::base::error::{Error, Result, error};
 use crate::base::limits::Budget;
 use crate::format::names;
-use crate::node::{Bare, Cursor, MapView, Mark, Opener, Resolved, SequenceView, Shortcut, Wrapper};
+use crate::node::{
+    Bare, Body, Cursor, MapView, Mark, Opener, Resolved, SequenceView, Shortcut, Wrapper,
+};
 
 /// A value in an [`Archive`]. Making one reads no array data.
 ///
@@ -124,6 +126,9 @@ impl<'a> Entry<'a> {
             Some(value) => value,
             None => {
                 let mut shortcut = Shortcut::from_root(root);
+                if !archive.options.applies_conventions {
+                    shortcut = shortcut.without_conventions();
+                }
                 while let Some(name) = names.peek()
                     && let Ok(depth) = place.depth.container()
                     && let Some(member) = shortcut.member(name)
@@ -154,7 +159,21 @@ impl<'a> Entry<'a> {
 
     /// The value as it is stored, or what it points to if it is a link.
     pub(super) fn stored(&self) -> Result<Bare> {
-        self.content.clone().bare()
+        self.content.clone().stored()
+    }
+
+    /// The value whose items a position stands for. For an array, that is what its writer means.
+    pub(super) fn indexed(&self) -> Result<Bare> {
+        let stored = self.stored()?;
+        match stored.body() {
+            Body::Array(_) => Ok(self.meant()?.for_positions()),
+            _ => Ok(stored),
+        }
+    }
+
+    /// The value that a typed load gets.
+    pub(super) fn meant(&self) -> Result<Bare> {
+        self.value.clone().bare()
     }
 
     /// Its field name, its key as text, or its position.
@@ -228,7 +247,7 @@ impl<'a> Entry<'a> {
     }
 
     fn member_list(&self) -> Result<MemberList> {
-        let value = self.stored()?;
+        let value = self.indexed()?;
         // What a link points to is walked only as a sequence, so that a walk cannot go in a circle.
         if let Resolved::Bare(_) = self.content {
             let group = value.as_stored_group();

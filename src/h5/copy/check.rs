@@ -3,30 +3,30 @@
 use super::Copies;
 use super::create::is_elsewhere;
 use super::elements::{for_each_batch, has_data, read_region};
-use crate::base::error::{Error, Result, error};
+use crate::base::error::{Error, ErrorKind, Result, error};
 use crate::base::region::Region;
 use crate::parse::{Cells, Dataset, Datatype, Object, ObjectKind, Type};
 
 /// How much of a copy is compared with its original.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum CheckScope {
-    /// The data behind filters that we do not write, since we cannot know what libhdf5 does with them.
-    ForeignFilters,
+    /// The objects that libhdf5 may have copied wrongly.
+    Doubtful,
     /// All names, attributes and data, since the original is about to be replaced.
     Everything,
 }
 
 impl Copies {
-    /// Whether [`CheckScope::ForeignFilters`] has anything to check.
-    pub(crate) fn have_foreign_filters(&self) -> bool {
-        !self.with_foreign_filters.is_empty()
+    /// Whether [`CheckScope::Doubtful`] has anything to check.
+    pub(crate) fn are_any_doubtful(&self) -> bool {
+        !self.doubtful.is_empty()
     }
 
     /// Fails unless the copy, which has been closed and opened again, holds what `source` does.
     pub(crate) fn check(&self, source: &Object, copy: &Object, scope: CheckScope) -> Result<()> {
         for (position, original) in self.originals.iter().enumerate() {
-            let is_in_scope = scope == CheckScope::Everything
-                || self.with_foreign_filters.contains(&original.address);
+            let is_in_scope =
+                scope == CheckScope::Everything || self.doubtful.contains(&original.address);
             if !is_in_scope {
                 continue;
             }
@@ -61,7 +61,7 @@ impl Copies {
     fn check_attribute(&self, original: &Object, copy: &Object, name: &str) -> Result<()> {
         let datatype = original.attribute(name)?.datatype;
         let (old_extent, old) = original.read_attribute(name)?;
-        let (new_extent, new) = copy.read_attribute(name)?;
+        let (new_extent, new) = copy.read_attribute(name).map_err(as_difference)?;
         if old_extent.shape != new_extent.shape || !self.agree(&datatype, &old, &new) {
             return Err(differs("values"));
         }
@@ -81,7 +81,7 @@ impl Copies {
         let check_region = |region: Region| {
             let region = region.clipped_to(shape);
             let old = read_cells(original, &region)?;
-            let new = read_cells(&copy, &region)?;
+            let new = read_cells(&copy, &region).map_err(as_difference)?;
             if self.agree(&original.datatype, &old, &new) {
                 Ok(())
             } else {
@@ -139,6 +139,14 @@ fn read_cells(dataset: &Dataset, region: &Region) -> Result<Cells> {
 fn sorted(mut names: Vec<String>) -> Vec<String> {
     names.sort();
     names
+}
+
+/// A copy that cannot be read must not pass for damage in the original.
+fn as_difference(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::Malformed | ErrorKind::Hdf5 => differs("values"),
+        _ => error,
+    }
 }
 
 fn differs(what: &str) -> Error {

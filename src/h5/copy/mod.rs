@@ -65,8 +65,9 @@ pub(crate) struct Copies {
     originals: Vec<Original>,
     /// The address of each copy, by the address of its original.
     addresses: HashMap<Address, Address>,
-    /// The original datasets that have a filter which we do not write ourselves.
-    with_foreign_filters: HashSet<Address>,
+    /// The originals that libhdf5 may copy wrongly: those with a filter which we do not write
+    /// ourselves, and those with a type that [trips it up](super::in_memory::may_be_miswritten).
+    doubtful: HashSet<Address>,
 }
 
 struct Original {

@@ -7,9 +7,10 @@ use hdf5_sys::h5p::H5P_DEFAULT;
 use hdf5_sys::h5t::H5Tcommit_anon;
 
 use super::{Copier, FoundAt, Pair};
+use crate::base::codec::Filter;
 use crate::base::error::{Result, bail};
 use crate::h5::handle::{Id, c_name, h5};
-use crate::h5::in_memory::Carrier;
+use crate::h5::in_memory::{Carrier, may_be_miswritten};
 use crate::h5::properties::{self, GroupOrder};
 use crate::h5::write::{AttributeCopy, Growth};
 use crate::h5::{Builder, LibraryType};
@@ -106,12 +107,9 @@ impl Copier<'_> {
             ObjectKind::Datatype => self.create_named_datatype(&original)?,
             ObjectKind::Dataset => {
                 let dataset = Dataset::without_sources(original.clone(), None)?;
-                if !dataset
-                    .filters()
-                    .iter()
-                    .all(|filter| filter.is_written_by_us())
-                {
-                    self.copies.with_foreign_filters.insert(address);
+                let has_our_filters = dataset.filters().iter().all(Filter::is_written_by_us);
+                if !has_our_filters || may_be_miswritten(&dataset.datatype) {
+                    self.copies.doubtful.insert(address);
                 }
                 self.create_target_of_fill_value(&dataset, found_at.clone())?;
                 let datatype = LibraryType::like(&dataset.datatype)?;
@@ -214,6 +212,9 @@ impl Copier<'_> {
 
     fn copy_attribute(&mut self, pair: &Pair, name: &str, found_at: FoundAt) -> Result<()> {
         let original = pair.original.attribute(name)?;
+        if may_be_miswritten(&original.datatype) {
+            self.copies.doubtful.insert(pair.original.address());
+        }
         let new_address = |address| self.copy_address(address);
         let carrier = Carrier {
             source: self.source,

@@ -17,8 +17,9 @@ use crate::options::Options;
 
 /// Converts a safetensors file to HDF5, which replaces any file at `to` only once it is whole.
 ///
-/// If the name of `from` ends in `.json`, it is the index of a sharded model, such as
-/// `model.safetensors.index.json`. All the shards that it lists then go into the one file.
+/// `from` may also be the index of a sharded model, such as `model.safetensors.index.json`. All the
+/// shards that it lists then go into the one file. Metadata on which they differ is kept for each, as
+/// `SHARD/KEY`.
 ///
 /// The new file has the compression and the seal of the options.
 ///
@@ -49,10 +50,10 @@ pub fn import(from: impl AsRef<Path>, to: impl AsRef<Path>, options: &Options) -
 }
 
 fn copy_metadata(from: &Path, shards: &[Shard], root: &Builder) -> Result<()> {
-    let Some(metadata) = shards::metadata(shards)? else {
+    let Some(metadata) = shards::metadata(shards) else {
         return Ok(());
     };
-    let cells = metadata.iter().flat_map(|(key, value)| [*key, *value]);
+    let cells = metadata.iter().flat_map(|(key, value)| [key, *value]);
     let rows = Data::text(cells).map_err(|error| error.within(METADATA_KEY).in_file(from))?;
     root.write_attribute(METADATA_ATTRIBUTE, Some(&[metadata.len(), 2]), &rows)
 }

@@ -35,6 +35,8 @@ use safetensors::Dtype;
 
 pub use self::export::{export, export_entry};
 pub use self::import::import;
+#[doc(hidden)]
+pub use self::shards::__is_index;
 use crate::archive::Archive;
 use crate::base::element::ElementType;
 use crate::base::error::{ErrorKind, Result};

@@ -1,16 +1,19 @@
 //! The files that a model is in: one, or several shards that an index lists.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
 use std::path::{Component, Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::header::{METADATA_KEY, TensorHeader};
+use super::header::TensorHeader;
 use crate::base::error::{Result, bail, error};
+use crate::base::source::Source;
 use crate::format::names;
 use crate::interop::input::InputFile;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A safetensors file whose header has been checked.
 pub(super) struct Shard {
@@ -38,23 +41,41 @@ struct Index {
     weight_map: BTreeMap<String, String>,
 }
 
-/// Opens a safetensors file, or all the shards of an index.
-pub(super) fn open(path: &Path) -> Result<Vec<Shard>> {
-    let extension = path.extension().unwrap_or_default();
-    match Shard::open(path) {
-        Ok(shard) => Ok(vec![shard]),
-        Err(_) if extension.eq_ignore_ascii_case("json") => {
-            open_index(path).map_err(|error| error.in_file(path))
+impl Index {
+    fn read(path: &Path) -> Result<Self> {
+        let mut reader = BufReader::new(InputFile::open(path)?.file);
+        if reader.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
+            reader.consume(BYTE_ORDER_MARK.len());
         }
-        Err(error) => Err(error),
+        serde_json::from_reader(reader)
+            .map_err(|cause| error!(Malformed, "not an index of safetensors files: {cause}"))
     }
 }
 
-fn open_index(path: &Path) -> Result<Vec<Shard>> {
-    let reader = BufReader::new(InputFile::open(path)?.file);
-    let index: Index = serde_json::from_reader(reader)
-        .map_err(|cause| error!(Malformed, "not an index of safetensors files: {cause}"))?;
+/// Whether a file is the index of a sharded model, whatever its name.
+#[doc(hidden)]
+pub fn __is_index(path: &Path) -> bool {
+    starts_as_json(path) && Index::read(path).is_ok()
+}
 
+/// A safetensors file starts with a length, most of whose eight bytes are zero.
+fn starts_as_json(path: &Path) -> bool {
+    let mut start = [0; 8];
+    let read = InputFile::open(path).and_then(|input| input.file.read_at(0, &mut start));
+    let text = start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&start);
+    read.is_ok() && !start.contains(&0) && matches!(text.trim_ascii_start(), [] | [b'{', ..])
+}
+
+/// Opens a safetensors file, or all the shards of an index.
+pub(super) fn open(path: &Path) -> Result<Vec<Shard>> {
+    if starts_as_json(path) {
+        return open_index(path).map_err(|error| error.in_file(path));
+    }
+    Ok(vec![Shard::open(path)?])
+}
+
+fn open_index(path: &Path) -> Result<Vec<Shard>> {
+    let index = Index::read(path)?;
     let shard_names: BTreeSet<&str> = index.weight_map.values().map(String::as_str).collect();
     let mut shards = Vec::new();
     let mut holders = HashMap::new();
@@ -91,25 +112,30 @@ fn check_is_file_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-/// The metadata of all shards, each key once. It is `None` if no shard has any.
-pub(super) fn metadata(shards: &[Shard]) -> Result<Option<IndexMap<&String, &String>>> {
-    let mut merged = None;
+/// The metadata of all shards. It is `None` if no shard has any.
+///
+/// A key on which they differ is kept for each of them, after the shard's name and a slash.
+pub(super) fn metadata(shards: &[Shard]) -> Option<IndexMap<String, &String>> {
+    let mut values = IndexMap::<&String, Vec<(&Shard, &String)>>::new();
+    let mut has_any = false;
     for shard in shards {
-        let Some(entries) = &shard.header.metadata else {
-            continue;
-        };
-        let merged = merged.get_or_insert_with(IndexMap::new);
-        for (key, value) in entries {
-            if let Some(other) = merged.insert(key, value)
-                && other != value
-            {
-                let error = error!(
-                    Unsupported,
-                    "`{key}` is `{value}` here, and `{other}` in an earlier shard"
-                );
-                return Err(error.within(METADATA_KEY).in_file(&shard.path));
-            }
+        has_any |= shard.header.metadata.is_some();
+        for (key, value) in shard.header.metadata.iter().flatten() {
+            values.entry(key).or_default().push((shard, value));
         }
     }
-    Ok(merged)
+
+    let mut merged = IndexMap::new();
+    for (key, values) in values {
+        let (_, first) = values[0];
+        if values.iter().all(|&(_, value)| value == first) {
+            merged.insert(key.clone(), first);
+            continue;
+        }
+        for (shard, value) in values {
+            let name = shard.path.file_name().unwrap_or_default().display();
+            merged.insert(format!("{name}/{key}"), value);
+        }
+    }
+    has_any.then_some(merged)
 }

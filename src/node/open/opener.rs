@@ -16,6 +16,8 @@ const MAX_GROUP_DEPTH: usize = 4096;
 #[derive(Clone)]
 pub(crate) struct Opener {
     pub(super) dialect: Dialect,
+    /// Whether datasets get the meaning that other tools give them.
+    pub(super) applies_conventions: bool,
     pub(super) shared: Rc<SharedValues>,
     /// The link that the object was opened by.
     pub(super) link: Option<Rc<LinkInGroup>>,
@@ -36,6 +38,7 @@ impl Opener {
     pub(super) fn new(dialect: Dialect) -> Self {
         Self {
             dialect,
+            applies_conventions: dialect != Dialect::Raw,
             shared: Rc::default(),
             link: None,
             claimed_rows: None,

@@ -46,6 +46,12 @@ impl Shortcut {
         }
     }
 
+    /// From here on, other tools' datasets mean what they store.
+    pub(crate) fn without_conventions(mut self) -> Self {
+        self.opener.applies_conventions = false;
+        self
+    }
+
     /// Fails if the object says that it is in a newer format than ours.
     pub(crate) fn check_version(&self) -> Result<()> {
         self.opener

@@ -12,8 +12,8 @@ use super::structure::{Multiplicity, Structure};
 use crate::base::element::{ByteFloat, ElementType};
 use crate::base::error::{Result, bail};
 use crate::format::{Form, GroupKind, names};
+use crate::node::conventions::{self, Attributes, Enclosing, matlab};
 use crate::node::graph::{Body, Mark, Member, MemberPlace, Node, RecordKind, TypeNames};
-use crate::node::matlab;
 use crate::node::numbers::Numbers;
 use crate::node::origin::{Dialect, Origin, StoredAs};
 use crate::node::shared::Sharing;
@@ -219,14 +219,29 @@ impl Opener {
     /// Adds the attributes of anything but a group, whose attributes are among its members.
     pub(super) fn with_dataset_attributes(&self, object: &OpenObject, node: Node) -> Result<Node> {
         if object.is_group() {
-            return Ok(node);
+            return self.unless_matlab_handle(object, node);
         }
         let attributes = self.attribute_members(object)?;
-        let node = match self.dialect {
-            Dialect::Raw => node,
-            Dialect::Ours | Dialect::Foreign => matlab::interpreted(node, &attributes)?,
-        };
+        let mut node = node;
+        if self.applies_conventions {
+            let enclosing = EnclosingObjects {
+                object: &object.object,
+                group: self.link.as_ref().map(|link| &*link.group),
+            };
+            node = conventions::interpreted(node, &attributes, &enclosing)?;
+        }
         Ok(node.with_attributes(attributes))
+    }
+
+    fn unless_matlab_handle(&self, group: &OpenObject, node: Node) -> Result<Node> {
+        if !self.applies_conventions || self.is_ours() || !group.has(matlab::OBJECT) {
+            return Ok(node);
+        }
+        let attributes = self.attribute_members(group)?;
+        Ok(match matlab::refusal_of_handle(Attributes(&attributes))? {
+            Some(refusal) => node.marked(Mark::Meaning(refusal)),
+            None => node,
+        })
     }
 
     /// Keeps the attributes that were taken for markers within reach of those who name them.
@@ -263,5 +278,25 @@ impl Opener {
             place: MemberPlace::Attribute,
             ..Member::new(name, node)
         }
+    }
+}
+
+struct EnclosingObjects<'a> {
+    object: &'a Object,
+    /// The target of a reference has none.
+    group: Option<&'a Object>,
+}
+
+impl Enclosing for EnclosingObjects<'_> {
+    fn group_has(&self, attribute: &str) -> Result<bool> {
+        self.group
+            .map_or(Ok(false), |group| group.has_attribute(attribute))
+    }
+
+    fn root_has(&self, attribute: &str) -> Result<bool> {
+        self.object
+            .uncounted()
+            .file_root()?
+            .has_attribute(attribute)
     }
 }

@@ -43,6 +43,8 @@ struct Part {
     overlap: Overlap,
     /// The bytes of the stored chunk that are needed. Behind a filter, those are all of them.
     needed: Range<usize>,
+    /// How much of the decoded chunk lies within the dataset. Some writers store no more of it.
+    min_bytes: usize,
 }
 
 /// One read of a region.
@@ -228,7 +230,7 @@ impl Dataset {
                 read.fill(filler, &overlap.in_region)?;
                 continue;
             };
-            let part = read.part(chunk, overlap)?;
+            let part = read.part(chunk, &block, overlap)?;
             batch_bytes += part.needed.len();
             batch.push(part);
             let is_full = source.medium() == Medium::Stream && batch_bytes >= STREAM_BATCH_BYTES;
@@ -273,24 +275,38 @@ impl RegionRead<'_> {
         self.report(in_region)
     }
 
-    fn part(&self, chunk: StoredChunk, overlap: Overlap) -> Result<Part> {
+    fn part(&self, chunk: StoredChunk, block: &Region, overlap: Overlap) -> Result<Part> {
         self.dataset.offset_of_chunk(chunk)?;
-        let mut needed = 0..chunk.stored_bytes;
-        if self.chunks.filters.is_empty() {
-            self.check_len(chunk.stored_bytes)?;
-            let size = self.dataset.datatype.size();
-            let span = overlap.in_block.span(&self.chunks.shape);
-            needed = span.start * size..span.end * size;
-        }
-        Ok(Part {
+        let size = self.dataset.datatype.size();
+        let mut part = Part {
             chunk,
             overlap,
-            needed,
-        })
+            needed: 0..chunk.stored_bytes,
+            min_bytes: self.len_within_dataset(block) * size,
+        };
+        if self.chunks.filters.is_empty() {
+            self.check_len(&part, chunk.stored_bytes)?;
+            let span = part.overlap.in_block.span(&self.chunks.shape);
+            part.needed = span.start * size..span.end * size;
+        }
+        Ok(part)
     }
 
-    fn check_len(&self, len: usize) -> Result<()> {
-        let expected = self.chunks.chunk_bytes;
+    /// The number of a chunk's elements, up to the last one that the dataset has.
+    fn len_within_dataset(&self, block: &Region) -> usize {
+        let axes = block
+            .offset
+            .iter()
+            .zip(&block.shape)
+            .zip(&self.dataset.extent.shape);
+        let last = axes.fold(0, |last, ((corner, &len), end)| {
+            last * len + len.min(end - corner) - 1
+        });
+        last + 1
+    }
+
+    fn check_len(&self, part: &Part, len: usize) -> Result<()> {
+        let expected = len.clamp(part.min_bytes, self.chunks.chunk_bytes);
         if len != expected {
             bail!(
                 Malformed,
@@ -369,7 +385,7 @@ impl RegionRead<'_> {
             *chunk_bytes,
             operation,
         )?;
-        self.check_len(codec.chunk.len())?;
+        self.check_len(part, codec.chunk.len())?;
         self.scatter(&codec.chunk, 0, &part.overlap)
     }
 

@@ -113,3 +113,33 @@ fn json_replaces_the_file_behind_a_link_and_keeps_its_mode() {
     let mode = target.metadata().unwrap().permissions().mode();
     assert_eq!(mode & 0o777, 0o600);
 }
+
+#[test]
+fn a_refused_input_is_told_why() {
+    let deep = "[".repeat(200) + &"]".repeat(200);
+    for (name, content, cause) in [
+        (
+            "pytorch_model.bin",
+            &b"PK\x03\x04\0\0\x08\x08\0\0"[..],
+            "`torch.save`",
+        ),
+        (
+            "old.pt",
+            b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19",
+            "a pickle",
+        ),
+        ("other.bin", b"some other program's", "`--from`"),
+        (
+            "nan.json",
+            "{\"é\": 1,\r\n \"é\": NaN}".as_bytes(),
+            "no `NaN`",
+        ),
+        ("infinite.json", b"[1, -Infinity]", "no `Infinity`"),
+        ("deep.json", deep.as_bytes(), "limit of 128 levels"),
+    ] {
+        let scratch = Scratch::new();
+        std::fs::write(scratch.beside(name), content).unwrap();
+        run(&scratch, &format!("convert {name} model.h5")).assert_has(2, cause);
+        assert!(!scratch.path.exists());
+    }
+}

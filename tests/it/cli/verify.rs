@@ -217,6 +217,35 @@ fn a_missing_filter_is_no_damage() {
 }
 
 #[test]
+fn a_chunk_of_another_version_of_a_plugin_is_no_damage() {
+    let scratch = Scratch::written(
+        r#"
+        import hdf5plugin
+        f.create_dataset("x", data=np.arange(64.0), **hdf5plugin.Zfp(reversible=True))
+        parameters = f["x"].id.get_create_plist().get_filter(0)[2]
+        f.close()
+        # The first parameter holds the version of the codec.
+        stored = np.array(parameters, "<u4").tobytes()
+        later = np.array([parameters[0] | 0xF000, *parameters[1:]], "<u4").tobytes()
+        content = open(path, "rb").read()
+        open(path, "wb").write(content.replace(stored, later))
+        "#,
+    );
+    let plugins = python::run(
+        &scratch.path,
+        "import hdf5plugin; print(hdf5plugin.PLUGIN_PATH)",
+    );
+    let mut command = program(scratch.folder.path());
+    command.env("HDF5_PLUGIN_PATH", plugins.trim());
+    let output = command
+        .args(["verify", "--filter-plugins", "model.h5"])
+        .output();
+    let outcome = Outcome::of(output.unwrap());
+    assert_no_verdict(&outcome);
+    outcome.assert_has(2, "version mismatch");
+}
+
+#[test]
 fn a_missing_other_file_is_no_damage() {
     let scratch = Scratch::written(
         r#"

@@ -178,3 +178,34 @@ fn an_attribute_loads_although_its_datasets_filter_is_missing() {
     let error = archive.get::<Vec<i32>>("records/a").unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
 }
+
+#[test]
+fn a_last_chunk_may_hold_only_the_elements_that_exist() {
+    let file = Scratch::written(
+        r#"
+        import zlib
+        def put(name, shape, chunks, pieces):
+            d = f.create_dataset(name, shape, "i4", chunks=chunks, compression="gzip")
+            for corner, elements in pieces.items():
+                d.id.write_direct_chunk(corner, zlib.compress(np.array(elements, "i4").tobytes()))
+        put("signal", (6,), (4,), {(0,): [1, 2, 3, 4], (4,): [5, 6]})
+        put("rows", (3, 2), (2, 2), {(0, 0): [1, 2, 3, 4], (2, 0): [5, 6]})
+        put("short_end", (6,), (4,), {(0,): [1, 2, 3, 4], (4,): [5]})
+        put("short_start", (6,), (4,), {(0,): [1, 2], (4,): [5, 6]})
+        put("narrow", (2, 3), (2, 2), {(0, 0): [1, 2, 4, 5], (0, 2): [3, 6]})
+        "#,
+    );
+    let archive = Archive::open(&file).unwrap();
+    assert_eq!(
+        archive.get::<Vec<i32>>("signal").unwrap(),
+        [1, 2, 3, 4, 5, 6]
+    );
+    assert_eq!(
+        archive.get::<Vec<[i32; 2]>>("rows").unwrap(),
+        [[1, 2], [3, 4], [5, 6]]
+    );
+    for damaged in ["short_end", "short_start", "narrow"] {
+        let error = archive.get::<Value>(damaged).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Malformed, "{damaged}");
+    }
+}

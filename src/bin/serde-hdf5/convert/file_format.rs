@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use serde_hdf5::{Archive, Options};
+use serde_hdf5::{Archive, Options, safetensors};
 
 use crate::failure::{Failure, Result};
 
@@ -75,10 +75,18 @@ impl FileFormat {
         if let Some(format) = Self::of_magic(&start) {
             return Ok(format);
         }
-        if is_safetensors_index(file) {
+        if safetensors::__is_index(file) {
             return Ok(Self::Safetensors);
         }
-        if let Some(format) = Self::of_name(file) {
+        if let Some(container) = pytorch_container(&start) {
+            let cause = format!(
+                "this is {container}, as PyTorch's `torch.save` writes, and cannot be converted; \
+                 save the tensors with `safetensors.torch.save_file`, and convert that"
+            );
+            return Err(Failure::in_file(file, cause));
+        }
+        // Many programs name their files `.bin`, and those of DGL have been found by now.
+        if let Some(format) = Self::of_name(file).filter(|&format| format != Self::Dgl) {
             return Ok(format);
         }
         if matches!(start.trim_ascii_start(), [b'{' | b'[', ..]) {
@@ -130,11 +138,13 @@ pub fn dialect_of(file: &Path) -> Option<&'static str> {
     }
 }
 
-/// Whether a file is named as the index of a sharded model, such as `model.safetensors.index.json`.
-fn is_safetensors_index(file: &Path) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    // A variant of a model has a name such as `model.safetensors.index.fp16.json`.
-    name.contains(".safetensors.index.") && name.ends_with(".json")
+fn pytorch_container(start: &[u8]) -> Option<&'static str> {
+    match start {
+        [b'P', b'K', 3, 4, ..] => Some("a ZIP archive"),
+        // The second byte is the number of the protocol.
+        [0x80, 2..=5, ..] => Some("a pickle"),
+        _ => None,
+    }
 }
 
 /// Whether a DGL file holds tensors by name, and not graphs.

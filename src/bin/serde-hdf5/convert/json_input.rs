@@ -10,16 +10,45 @@ use crate::failure::{Failure, Result};
 /// A list becomes an array of the first of these types that holds all of its numbers exactly.
 const ARRAY_TYPES: [ElementType; 3] = [ElementType::I64, ElementType::U64, ElementType::F64];
 
+const NON_FINITE: [&str; 2] = ["NaN", "Infinity"];
+/// serde_json refuses to open the list or the object that would be at this level.
+const MAX_DEPTH: usize = 128;
+
 pub fn read(file: &Path) -> Result<Value> {
     let text = fs::read_to_string(file).map_err(|cause| Failure::in_file(file, cause))?;
     // Programs on Windows often start a text file with a byte order mark.
     let text = text.trim_start_matches('\u{feff}');
-    let value = serde_json::from_str(text).map_err(|cause| Failure::in_file(file, cause))?;
+    let value =
+        serde_json::from_str(text).map_err(|error| Failure::in_file(file, cause(&error, text)))?;
     if let Some(integer) = first_too_wide_integer(text) {
         let cause = format!("the integer {integer} does not fit in 64 bits");
         return Err(Failure::in_file(file, cause));
     }
     Ok(with_arrays(value))
+}
+
+/// What is wrong with the text, where serde_json's own words would not tell.
+fn cause(error: &serde_json::Error, text: &str) -> String {
+    let (line, column) = (error.line(), error.column());
+    let line_text = text
+        .split('\n')
+        .nth(line.saturating_sub(1))
+        .unwrap_or_default();
+    let rest = line_text
+        .get(column.saturating_sub(1)..)
+        .unwrap_or_default();
+    if let Some(word) = NON_FINITE.iter().find(|word| rest.starts_with(*word)) {
+        return format!(
+            "JSON has no `{word}`, which Python writes all the same, at line {line} column {column}; \
+             replace it with `null`"
+        );
+    }
+    if error.to_string().starts_with("recursion limit exceeded") {
+        return format!(
+            "lists and objects reach the limit of {MAX_DEPTH} levels at line {line} column {column}"
+        );
+    }
+    error.to_string()
 }
 
 /// The first integer in valid JSON that serde_json has silently rounded to a float.

@@ -1,9 +1,13 @@
-//! Other tools' conventions: complex numbers, MATLAB, vectors, strings, episodes and SciPy.
+//! Other tools' conventions: complex numbers, vectors, strings, episodes and SciPy.
+
+mod frames;
+mod matlab;
+mod netcdf;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ndarray::{Array1, Array2, Array3, arr2};
+use ndarray::{Array2, Array3, arr2};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
@@ -26,6 +30,13 @@ fn get<T: DeserializeOwned + PartialEq>(file: impl AsRef<Path>, path: &str) -> T
 #[track_caller]
 fn get_from_file<T: DeserializeOwned>(file: impl AsRef<Path>, path: &str) -> T {
     Archive::open(file).unwrap().get(path).unwrap()
+}
+
+/// A dataset as it is stored.
+#[derive(Deserialize)]
+struct Stored<T> {
+    #[serde(rename = "$value")]
+    value: T,
 }
 
 /// How serde sees `num_complex::Complex64`.
@@ -131,83 +142,6 @@ fn one_row_or_one_column_is_a_vector_of_any_kind_of_element() {
         get::<Vec<Vec<String>>>(&file, "row/text"),
         [["a", "b", "c"]]
     );
-}
-
-/// A file as MATLAB's `save -v7.3` would write it.
-fn matlab_file() -> Scratch {
-    Scratch::written(
-        r#"
-        def put(name, data, cls, **flags):
-            f[name] = data
-            f[name].attrs.update(MATLAB_class=np.bytes_(cls), **flags)
-            return f[name].ref
-        def chars(*lines):
-            return np.array([np.frombuffer(line.encode("utf-16-le"), "u2") for line in lines]).T
-        nothing = put("empty", np.array([0, 3], "u8"), "single", MATLAB_empty=np.uint8(1))
-        put("empty_text", np.array([0, 0], "u8"), "char", MATLAB_empty=np.uint8(1))
-        text = put("text", chars("né 😀"), "char")
-        letter = put("letter", chars("x"), "char")
-        put("lines", chars("ab", "cd", "ef"), "char")
-        pair = put("pair", [[1.0], [2.0]], "double")
-        put("words", np.array([[text, nothing, letter]], h5py.ref_dtype), "cell")
-        put("vectors", np.array([[nothing], [pair]], h5py.ref_dtype), "cell")
-        "#,
-    )
-}
-
-#[test]
-fn matlabs_empty_arrays_are_empty() {
-    let file = matlab_file();
-    assert!(get::<Vec<f64>>(&file, "empty").is_empty());
-    assert!(get::<Vec<Vec<f64>>>(&file, "empty").is_empty());
-    assert!(get::<Array1<f64>>(&file, "empty_text").is_empty());
-    assert_eq!(get::<String>(&file, "empty_text"), "");
-    assert_eq!(get::<serde_json::Value>(&file, "empty"), json!([]));
-    let tensor: Tensor = get(&file, "empty");
-    assert_eq!(tensor.element_type(), ElementType::F32);
-    assert_eq!(tensor.shape(), [3, 0]);
-    let vectors: Vec<Vec<f64>> = get_from_file(&file, "vectors");
-    assert_eq!(vectors, [vec![], vec![1.0, 2.0]]);
-
-    // An entry describes the dataset as h5py shows it, and loads what it means.
-    let archive = Archive::open(&file).unwrap();
-    let entry = archive.entry("empty").unwrap();
-    assert_eq!(entry.shape(), Some(vec![2]));
-    assert_eq!(entry.iter::<f64>().unwrap().len(), 0);
-}
-
-#[test]
-fn matlabs_characters_are_text_and_still_numbers() {
-    let file = matlab_file();
-    assert_eq!(get::<String>(&file, "text"), "né 😀");
-    assert_eq!(get::<serde_json::Value>(&file, "text"), json!("né 😀"));
-    assert_eq!(get::<Vec<u16>>(&file, "text").len(), 5);
-    assert_eq!(get::<char>(&file, "letter"), 'x');
-    assert_eq!(get::<u16>(&file, "letter"), 120);
-    assert_eq!(get::<Vec<String>>(&file, "lines"), ["ab", "cd", "ef"]);
-    assert_eq!(
-        get_from_file::<Vec<String>>(&file, "words"),
-        ["né 😀", "", "x"]
-    );
-    let several_lines = Archive::open(&file).unwrap().get::<String>("lines");
-    assert_eq!(several_lines.unwrap_err().kind(), ErrorKind::Mismatch);
-}
-
-#[test]
-#[ignore = "needs ../shared; .ci/run runs it"]
-fn files_that_matlab_wrote_load() {
-    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/fixtures");
-    let arrays = fixtures.join("ecosystem/matlab73_array.mat");
-    assert!(get::<Vec<f64>>(&arrays, "empty").is_empty());
-    assert_eq!(get::<String>(&arrays, "string"), "string");
-
-    let corpus = fixtures.join("corpus/MAT.jl");
-    let complex: Vec<Complex> = get(corpus.join("complex.mat"), "imaginary");
-    assert_eq!(complex[..3], [(1.0, 0.0), (-1.0, 0.0), (1.0, 1.0)]);
-    let cells: Vec<String> = get_from_file(corpus.join("empty_cells.mat"), "empty_cells");
-    assert_eq!(cells, ["", "test", ""]);
-    let lines: Vec<String> = get(corpus.join("char_unicode.mat"), "e");
-    assert_eq!(lines, ["AB", "😀"]);
 }
 
 #[test]
