@@ -212,6 +212,7 @@ mod manual {
         training,
         reflection,
         archive,
+        conventions,
         systemds,
         dgl,
         mxnet,

@@ -20,6 +20,8 @@ type ReadBox = fn(&NumberArray, &Region, ElementType, &mut [u8]) -> Result<()>;
 impl Entry<'_> {
     /// Reads a box of an array in row-major order, converted to `T` as on a load.
     ///
+    /// The axes are those of [`Entry::shape`], so for MATLAB's arrays they are the stored ones.
+    ///
     /// ```
     /// use serde_hdf5::{Archive, Region};
     /// # let folder = tempfile::tempdir()?;

@@ -30,8 +30,8 @@ use crate::ser::Serializer;
 /// the path still holds the old file.
 ///
 /// # Errors
-/// It fails if the file cannot be written, if the value's `Serialize` fails, or if the value nests
-/// deeper than [`Options::max_depth`].
+/// It fails if the file cannot be written, is read-only or is open for changes. It also fails if the
+/// value's `Serialize` does, or if the value nests deeper than [`Options::max_depth`].
 pub fn to_file<T: ?Sized + Serialize>(path: impl AsRef<Path>, value: &T) -> Result<()> {
     Options::new().to_file(path, value)
 }

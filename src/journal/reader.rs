@@ -36,7 +36,10 @@ pub(crate) fn pin_last_commit(file: Arc<File>, writer: Writer) -> Result<SharedS
         };
         let mut pin = None;
         if let Ok(generation) = &found {
-            pin = raise_reader_flag(&file, *generation);
+            // Another tool's writer would not heed a flag.
+            if writer != Writer::Present {
+                pin = raise_reader_flag(&file, *generation);
+            }
             if pin.is_none() {
                 let watched = watch(source, writer)?;
                 let footer = Footer::find(&watched)?;

@@ -13,14 +13,17 @@ use crate::parse::{self, Writer};
 
 /// Makes the reads from a file on disk fail once it has been written to.
 ///
-/// A file is left unwatched if `writer` or its superblock says that another tool is writing it. It is
-/// expected to change, and meanwhile cannot have a writer of ours.
+/// A file is left unwatched if it says that it has a writer, and that writer holds no lock. Such a one
+/// is in SWMR mode, and orders its writes for readers.
 pub(super) fn watch(file: SharedSource, writer: Writer) -> Result<SharedSource> {
     let Some(stamp) = file.write_stamp()? else {
         return Ok(file);
     };
-    let parsed = parse::File::open(file.clone(), None, writer);
-    if parsed.is_ok_and(|parsed| parsed.is_being_written()) {
+    let says_it_has_writer = || {
+        let parsed = parse::File::open(file.clone(), None, Writer::Unknown);
+        parsed.is_ok_and(|parsed| parsed.is_being_written())
+    };
+    if writer != Writer::Present && says_it_has_writer() {
         return Ok(file);
     }
     Ok(Arc::new(WatchedFile { file, stamp }))
@@ -64,6 +67,6 @@ impl Source for WatchedFile {
 pub(super) fn changed_meanwhile() -> Error {
     error!(
         Io,
-        "the file has been edited while it was read, and no lock could tell its writer of that"
+        "the file has been edited while it was read, by a writer that keeps nothing for readers"
     )
 }

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::conventions::matlab;
 use super::cursor::{Bare, Cursor};
 use super::graph::{
     Body, CompressedNode, IndexOrder, Member, Node, NumberRange, RecordKind, RecordNode,
@@ -127,24 +128,27 @@ fn size_at(sizes: &NumberRange, index: usize) -> Result<usize> {
 }
 
 impl Bare {
-    /// A group as a sparse matrix, if its `encoding-type` says that it is one.
+    /// A group as a sparse matrix, if it is MATLAB's or its `encoding-type` says that it is one.
     ///
     /// This is for a type that asks for a matrix. To any other, the group is the struct it seems.
     pub(super) fn as_compressed(&self) -> Result<Option<Self>> {
         let Some(record) = self.record() else {
             return Ok(None);
         };
-        let Some(encoding) = record.member(names::ENCODING_TYPE) else {
-            return Ok(None);
-        };
-        let encoding = self.beside(&encoding.node).scalar()?;
-        let Some(by_rows) = encoding.text()?.as_deref().and_then(is_by_rows) else {
+        let (by_rows, members) = if let Some(members) = matlab::csc_members(record)? {
+            (false, members)
+        } else if let Some(encoding) = record.member(names::ENCODING_TYPE)
+            && let encoding = self.beside(&encoding.node).scalar()?
+            && let Some(by_rows) = encoding.text()?.as_deref().and_then(is_by_rows)
+        {
+            (by_rows, record.members.clone())
+        } else {
             return Ok(None);
         };
         let group = SparseGroup {
             form: Form::Plain,
             by_rows,
-            members: record.members.clone(),
+            members,
             dims: None,
             budget: None,
         };

@@ -1,12 +1,14 @@
-//! MATLAB's axes, text, empty arrays and objects.
+//! MATLAB's axes, text, empty arrays, sparse matrices and objects.
 
 use super::{Attributes, Enclosing};
 use crate::base::element::{ElementType, count};
 use crate::base::error::{Result, bail, error};
 use crate::base::limits::ROW_COST;
-use crate::format::Form;
+use crate::format::{Form, names};
 use crate::node::cursor::{Bare, Cursor};
-use crate::node::graph::{ArrayNode, Body, Mark, MatlabArray, Node, NumberColumn};
+use crate::node::graph::{
+    ArrayNode, Body, Mark, MatlabArray, Member, Node, NumberColumn, RecordNode,
+};
 use crate::node::numbers::Numbers;
 use crate::node::transposed::reversed_position;
 
@@ -17,6 +19,8 @@ const EMPTY: &str = "MATLAB_empty";
 pub(in crate::node) const OBJECT: &str = "MATLAB_object_decode";
 /// The one kind that holds its fields as a struct does. The others hold a handle.
 const OLD_STYLE_OBJECT: u64 = 2;
+/// The number of a sparse matrix's rows.
+const SPARSE: &str = "MATLAB_sparse";
 const CHAR_CLASS: &str = "char";
 /// More dimensions than any array has.
 const MAX_DIMENSIONS: usize = 64;
@@ -83,6 +87,42 @@ pub(in crate::node) fn refusal_of_handle(attributes: Attributes<'_>) -> Result<O
              convert it to numbers, characters or a struct before saving"
         )
     })))
+}
+
+/// The parts of a sparse matrix under the names that anndata gives them, if the group is one.
+pub(in crate::node) fn csc_members(group: &RecordNode) -> Result<Option<Vec<Member>>> {
+    let members = Attributes(&group.members);
+    let (Some(rows), Some(offsets)) = (members.natural(SPARSE)?, members.find("jc")) else {
+        return Ok(None);
+    };
+    let offset_count = offsets
+        .clone()
+        .bare()?
+        .vector()?
+        .map_or(0, |offsets| offsets.len());
+    let shape = [rows, offset_count.saturating_sub(1) as u64];
+    let vector = |ty: ElementType, bytes: &[u8]| {
+        Node::plain_array(
+            &[bytes.len() / ty.size()],
+            Node::numbers(ty, bytes.to_vec()),
+            None,
+        )
+    };
+    // A matrix of zeros has neither indices nor values.
+    let part = |name, ty| {
+        members
+            .find(name)
+            .map_or_else(|| vector(ty, &[]), |part| part.node)
+    };
+    Ok(Some(vec![
+        Member::new(
+            names::SHAPE,
+            vector(ElementType::U64, bytemuck::bytes_of(&shape)),
+        ),
+        Member::new(names::INDPTR, offsets.node),
+        Member::new(names::INDICES, part("ir", ElementType::U64)),
+        Member::new(names::DATA, part("data", ElementType::F64)),
+    ]))
 }
 
 /// MATLAB stores an array column after column, which HDF5 shows as the same axes in reverse.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_hdf5::{Archive, ElementType, ErrorKind, Matrix, Region, Tensor, Value};
 use serde_json::json;
 
-use super::{Complex, Stored, get, get_from_file};
+use super::{Complex, CsMat, Stored, get, get_from_file};
 use crate::python::Scratch;
 
 /// A file as MATLAB's `save -v7.3` would write it.
@@ -126,6 +126,22 @@ fn positions_are_matlabs_and_the_stored_array_stays_within_reach() {
 }
 
 #[test]
+fn a_sparse_matrix_is_stored_by_columns() {
+    let file = Scratch::written(
+        r#"
+        f["m/data"] = [5.0, 7.0]; f["m/ir"] = np.array([1, 0], "u8"); f["m/jc"] = np.array([0, 1, 1, 2], "u8")
+        f["m"].attrs.update(MATLAB_class=np.bytes_("double"), MATLAB_sparse=np.uint64(2))
+        "#,
+    );
+    let matrix: CsMat = get(&file, "m");
+    assert_eq!(
+        (&*matrix.storage, matrix.nrows, matrix.ncols),
+        ("CSC", 2, 3)
+    );
+    assert_eq!((matrix.indices, matrix.data), (vec![1, 0], vec![5.0, 7.0]));
+}
+
+#[test]
 fn an_object_is_an_error_that_names_its_class() {
     #[derive(Deserialize)]
     struct Others {
@@ -198,6 +214,11 @@ fn files_that_matlab_wrote_load() {
         get::<Vec<Vec<f64>>>(&arrays, "a2x2"),
         [[1.0, 3.0], [4.0, 2.0]]
     );
+
+    let sparse = fixtures.join("ecosystem/matlab73_sparse.mat");
+    let eye: CsMat = get(&sparse, "sparse_eye");
+    assert_eq!((eye.nrows, eye.ncols, eye.data), (20, 20, vec![1.0; 20]));
+    assert!(get::<CsMat>(&sparse, "sparse_zeros").data.is_empty());
 
     let corpus = fixtures.join("corpus/MAT.jl");
     let complex: Vec<Complex> = get(corpus.join("complex.mat"), "imaginary");

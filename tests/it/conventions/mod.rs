@@ -195,18 +195,19 @@ fn nested_sequences_in_a_value_load_as_arrays() {
     assert_eq!(cube[(1, 1, 0)], 3.0);
 }
 
+/// The fields of sprs's matrix, whose own tests are in `models/`.
+#[derive(PartialEq, Deserialize)]
+struct CsMat {
+    storage: String,
+    nrows: usize,
+    ncols: usize,
+    indptr: Vec<usize>,
+    indices: Vec<usize>,
+    data: Vec<f64>,
+}
+
 #[test]
 fn scipys_entries_are_sorted_and_their_duplicates_added() {
-    /// The fields of sprs's matrix, whose own tests are in `models/`.
-    #[derive(PartialEq, Deserialize)]
-    struct CsMat {
-        storage: String,
-        nrows: usize,
-        ncols: usize,
-        indptr: Vec<usize>,
-        indices: Vec<usize>,
-        data: Vec<f64>,
-    }
     let file = Scratch::written(
         r#"
         import anndata, scipy.sparse as sp

@@ -103,3 +103,27 @@ fn an_open_archive_keeps_other_tools_from_writing() {
     drop(reader);
     assert_eq!(crate::python::run(&file.path, try_to_write), "");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_read_that_another_tools_writer_overtakes_is_an_error() {
+    let file = Scratch::written("f['a'] = np.zeros(100000); f['c'] = np.zeros(100000)");
+    let writer = serde_hdf5::hdf5::File::open_rw(&file).unwrap();
+    let mut reader = Archive::open(&file).unwrap();
+    assert_eq!(reader.get::<Vec<f64>>("a").unwrap()[0], 0.0);
+
+    // The time of a file's last write is only as fine as the system's tick.
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    writer
+        .dataset("c")
+        .unwrap()
+        .write(&vec![1.0; 100_000])
+        .unwrap();
+    writer.flush().unwrap();
+    assert_eq!(
+        reader.get::<Vec<f64>>("c").unwrap_err().kind(),
+        ErrorKind::Io
+    );
+    reader.refresh().unwrap();
+    assert_eq!(reader.get::<Vec<f64>>("c").unwrap()[0], 1.0);
+}
