@@ -136,3 +136,34 @@ fn a_stored_link_never_leads_to_another_url() {
     }
     assert_eq!(target.take_traffic().requests, 0);
 }
+
+#[test]
+#[cfg(unix)]
+fn the_child_of_a_fork_reads_too() {
+    let object = TestObject::new("forked.h5");
+    object.write_with_h5py("f['a'] = np.arange(1 << 20); f['b'] = np.arange(1 << 20)");
+    let archive = Archive::open_url(&object.url).unwrap();
+    let is_whole = |archive: &Archive, path| {
+        let loaded = archive.get::<Vec<u32>>(path);
+        loaded.is_ok_and(|numbers| numbers.into_iter().eq(0..1 << 20))
+    };
+
+    // SAFETY: the other threads are the idle ones of the library and the proxy. The alarm ends a child
+    // that hangs, and the status outlives the call that sets it.
+    let status = unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(60);
+            let opened_here = Archive::open_url(&object.url);
+            let both_read =
+                is_whole(&archive, "a") && opened_here.is_ok_and(|own| is_whole(&own, "b"));
+            drop(archive);
+            libc::_exit((!both_read).into());
+        }
+        let mut status = 0;
+        libc::waitpid(child, &mut status, 0);
+        status
+    };
+    assert_eq!(status, 0);
+    assert!(is_whole(&archive, "b"));
+}

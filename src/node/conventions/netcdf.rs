@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::{Attributes, Enclosing};
 use crate::base::element::{Class, ElementType, Number, convert};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::memory;
 use crate::node::cursor::Cursor;
 use crate::node::graph::{Body, Member, Node};
@@ -220,7 +220,7 @@ impl Factor {
         let is_f32 =
             matches!(attribute.body(), Body::Numbers(numbers) if numbers.ty == ElementType::F32);
         let value = Cursor::from(attribute).number();
-        let value = value.map_err(|error: Error| error.malformed(&format!("netCDF's `{name}`")))?;
+        let value = value.map_err(|error| error.malformed(format_args!("netCDF's `{name}`")))?;
         Ok(Some(Self { value, is_f32 }))
     }
 }
