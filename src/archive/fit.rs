@@ -6,12 +6,15 @@
 use super::{Archive, Entry, EntryKind};
 use crate::array::Tensor;
 use crate::base::depth::with_stack;
-use crate::base::element::convert_exactly;
+use crate::base::element::{ElementType, convert_exactly};
 use crate::base::error::{Error, Result, bail};
 use crate::format::names;
 
 /// So many values stand for all that have been at one place, which keeps the cost of an append level.
 const SAMPLE_LEN: usize = 4;
+
+/// A number of JSON has whichever of these its value asks for.
+const JSON_NUMBERS: [ElementType; 3] = [ElementType::U64, ElementType::I64, ElementType::F64];
 
 /// Fails unless the element at `index` fits those before it.
 pub(super) fn check_element(archive: &Archive, path: &str, index: usize) -> Result<()> {
@@ -20,20 +23,18 @@ pub(super) fn check_element(archive: &Archive, path: &str, index: usize) -> Resu
             .entry(&format!("{path}/{index}"))
             .map_err(Error::unlocated)
     };
-    let compare = || {
-        // The first element shows the type also after a long run of `None`s.
-        let recent = index.saturating_sub(SAMPLE_LEN - 1)..index;
-        let first = 0..recent.start.min(1);
-        let earlier = first.chain(recent).map(element);
-        let earlier = earlier.collect::<Result<Vec<_>>>()?;
-        let new = element(index)?;
-        let are_all_present = !earlier.is_empty() && !earlier.iter().any(is_nothing);
-        if is_nothing(&new) && are_all_present {
-            return Err(mismatch(&new, &earlier[0]));
-        }
-        check(&new, earlier)
-    };
-    compare()
+    // The first element shows the type also after a long run of `None`s.
+    let recent = index.saturating_sub(SAMPLE_LEN - 1)..index;
+    let first = 0..recent.start.min(1);
+    let earlier = first.chain(recent).map(element);
+    let earlier = earlier.collect::<Result<Vec<_>>>()?;
+    let new = element(index)?;
+    // Any earlier element may have been a `Some`, so only a unit is out of place among them.
+    let are_all_present = !earlier.is_empty() && !earlier.iter().any(is_nothing);
+    if new.kind() == EntryKind::Unit && are_all_present {
+        return Err(mismatch(&new, &earlier[0]));
+    }
+    check(&new, earlier)
 }
 
 fn check(new: &Entry<'_>, mut earlier: Vec<Entry<'_>>) -> Result<()> {
@@ -58,15 +59,43 @@ fn check(new: &Entry<'_>, mut earlier: Vec<Entry<'_>>) -> Result<()> {
         );
     }
     earlier.retain(|old| version(old) == version(new) && class(old) == class(new));
+    if let Some((name, variant)) = possible_tag(new) {
+        earlier.retain(|old| possible_tag(old).is_none_or(|tag| tag.0 != name || tag.1 == variant));
+    }
 
     if new.element_type().is_some() && earlier.iter().any(|old| old.element_type().is_some()) {
         return check_numbers(new, &earlier);
+    }
+    if !earlier.is_empty() && earlier.iter().all(|old| is_another_struct(old, new)) {
+        bail!(Mismatch, "it has none of the fields of the earlier rows");
     }
     with_stack(|| match (new.kind(), class(new)) {
         (EntryKind::Struct, _) => check_fields(new, &earlier),
         (_, Class::Sequence) => check_items(new, &earlier),
         _ => Ok(()),
     })
+}
+
+/// The name and the text of a struct's first field, which is where serde puts an enum's tag.
+fn possible_tag(entry: &Entry<'_>) -> Option<(String, String)> {
+    let first = fields(entry).next()?;
+    let text = (first.kind() == EntryKind::String).then(|| first.get().ok())??;
+    Some((first.name().to_owned(), text))
+}
+
+/// Two maps need have no key in common. But a map's values are of one kind, and `old`'s are not.
+fn is_another_struct(old: &Entry<'_>, new: &Entry<'_>) -> bool {
+    let is_in_new = |field: Entry<'_>| new.entry(&names::escape(field.name())).is_ok();
+    let mut present = fields(old).filter(|field| !is_nothing(field));
+    let is_mixed = present
+        .next()
+        .is_some_and(|first| present.any(|field| !can_be_of_one_type(&first, &field)));
+    is_mixed && !fields(old).any(is_in_new)
+}
+
+fn fields<'a>(entry: &Entry<'a>) -> impl Iterator<Item = Entry<'a>> + use<'a> {
+    let members = (entry.kind() == EntryKind::Struct).then(|| entry.members().ok());
+    members.flatten().into_iter().flatten().flatten()
 }
 
 fn check_fields(new: &Entry<'_>, earlier: &[Entry<'_>]) -> Result<()> {
@@ -104,7 +133,11 @@ fn check_numbers(new: &Entry<'_>, earlier: &[Entry<'_>]) -> Result<()> {
             continue;
         };
         if rank(old) == rank(new) {
-            if new.element_type() == Some(stored_type) {
+            let are_both_json = JSON_NUMBERS.contains(&stored_type)
+                && new
+                    .element_type()
+                    .is_some_and(|ty| JSON_NUMBERS.contains(&ty));
+            if new.element_type() == Some(stored_type) || are_both_json {
                 return Ok(());
             }
             let numbers: Tensor = new.get().map_err(Error::unlocated)?;

@@ -1,5 +1,6 @@
 //! The one error type: which file, where in it, and why.
 
+use std::cell::Cell;
 use std::fmt::{self, Display, Write};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -303,12 +304,25 @@ impl serde::ser::Error for Error {
     }
 }
 
+thread_local! {
+    static REFUSED_NEWTYPES: Cell<u64> = const { Cell::new(0) };
+}
+
+/// How often a type has refused a newtype on this thread. serde swallows some of those errors, and a
+/// load must still know of them.
+pub(crate) fn refused_newtypes() -> u64 {
+    REFUSED_NEWTYPES.get()
+}
+
 impl serde::de::Error for Error {
     fn custom<T: Display>(message: T) -> Self {
         Self::new(ErrorKind::Custom, message)
     }
 
     fn invalid_type(found: Unexpected<'_>, wanted: &dyn Expected) -> Self {
+        if found == Unexpected::NewtypeStruct {
+            REFUSED_NEWTYPES.set(REFUSED_NEWTYPES.get() + 1);
+        }
         Self::mismatch(wanted, found)
     }
 

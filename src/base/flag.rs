@@ -44,6 +44,11 @@ pub(crate) struct Flag {
 }
 
 impl Flag {
+    /// The file that it stands on.
+    pub(crate) fn file(&self) -> &File {
+        &self.file
+    }
+
     /// Raises a flag. It fails where the file system has no locks, and with `WouldBlock` while
     /// somebody forbids it.
     pub(crate) fn raise(file: &Arc<File>, flag: u64) -> io::Result<Self> {

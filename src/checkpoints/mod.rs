@@ -187,7 +187,9 @@ impl Checkpoints {
             Some(saver) => saver,
             None => slot.insert(ProcessBound::new(Saver::start(&self.folder)?)),
         };
-        work(self.own(saver)?)
+        let saver = self.own(saver)?;
+        saver.keep_claim(&self.folder)?;
+        work(saver)
     }
 
     fn own<'a>(&self, saver: &'a mut ProcessBound<Saver>) -> Result<&'a mut Saver> {

@@ -13,22 +13,24 @@ use crate::file::lock::explain_conflict;
 pub(super) struct Saver {
     background: Background,
     /// It comes last, so that the next saver finds all saves finished.
-    _claim: Claim,
+    claim: Claim,
 }
 
 impl Saver {
     /// Fails if the folder has another saver.
     pub(super) fn start(folder: &Folder) -> Result<Self> {
-        let claim = Claims::probing(folder.path())
-            .and_then(|claims| flag::patiently(|| claims.make_alone(Purpose::SavingCheckpoints)));
-        let claim = claim.map_err(|cause| {
-            let conflict = "another `Checkpoints` has saved here and is still open";
-            explain_conflict(cause, conflict, "a folder has one saver at a time")
-        });
         Ok(Self {
             background: Background::default(),
-            _claim: claim.map_err(|error| error.in_file(folder.path()))?,
+            claim: claim(folder)?,
         })
+    }
+
+    /// Fails if the folder has been made anew, and another saver has it now.
+    pub(super) fn keep_claim(&mut self, folder: &Folder) -> Result<()> {
+        if !self.claim.is_in(folder.path()) {
+            self.claim = claim(folder)?;
+        }
+        Ok(())
     }
 
     /// Puts a checkpoint in its place. Syncing it and removing old ones follow in the background.
@@ -71,6 +73,16 @@ impl Saver {
     pub(super) fn wait(&mut self) -> Result<()> {
         self.background.wait()
     }
+}
+
+fn claim(folder: &Folder) -> Result<Claim> {
+    let claim = Claims::probing(folder.path())
+        .and_then(|claims| flag::patiently(|| claims.make_alone(Purpose::SavingCheckpoints)));
+    claim.map_err(|cause| {
+        let conflict = "another `Checkpoints` has saved here and is still open, in its process or a fork of it";
+        let error = explain_conflict(cause, conflict, "a folder has one saver at a time");
+        error.in_file(folder.path())
+    })
 }
 
 /// A later checkpoint would be resumed from, in place of the one that is about to be saved.

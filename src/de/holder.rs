@@ -85,7 +85,8 @@ impl<'de, Content: Deserialize<'de>, Holder: Any + Clone> HolderVisitor<Content,
     }
 
     fn replay<D: Deserializer<'de>>(self, value: D) -> Result<Holder, D::Error> {
-        Content::deserialize(Replay(value)).map(self.without_ticket)
+        let is_nothing = false;
+        Content::deserialize(Replay { value, is_nothing }).map(self.without_ticket)
     }
 }
 
@@ -119,7 +120,11 @@ where
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<Holder, E> {
-        Content::deserialize(().into_deserializer()).map(self.without_ticket)
+        let nothing = Replay {
+            value: ().into_deserializer(),
+            is_nothing: true,
+        };
+        Content::deserialize(nothing).map(self.without_ticket)
     }
 
     fn visit_none<E: de::Error>(self) -> Result<Holder, E> {
@@ -160,16 +165,22 @@ where
 }
 
 /// A value that a visitor has been given, which answers requests as the buffer would have.
-struct Replay<D>(D);
+struct Replay<D> {
+    value: D,
+    is_nothing: bool,
+}
 
 impl<'de, D: Deserializer<'de>> Deserializer<'de> for Replay<D> {
     type Error = D::Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-        self.0.deserialize_any(visitor)
+        self.value.deserialize_any(visitor)
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        if self.is_nothing {
+            return visitor.visit_none();
+        }
         visitor.visit_some(self)
     }
 
@@ -187,7 +198,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Replay<D> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, D::Error> {
-        self.0.deserialize_enum(name, variants, visitor)
+        self.value.deserialize_enum(name, variants, visitor)
     }
 
     serde::forward_to_deserialize_any! {

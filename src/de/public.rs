@@ -126,8 +126,9 @@ macro_rules! forward {
     ($($method:ident($($argument:ident: $ty:ty),*))*) => {$(
         #[inline]
         fn $method<V: Visitor<'de>>(self, $($argument: $ty,)* visitor: V) -> Result<V::Value> {
-            let _tickets = tickets::Scope::open();
-            self.answer(|ours| ours.lend(|lent| lent.$method($($argument,)* visitor)))
+            self.answer(|ours| {
+                tickets::within_request(|| ours.lend(|lent| lent.$method($($argument,)* visitor)))
+            })
         }
     )*};
 }

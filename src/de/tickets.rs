@@ -4,12 +4,13 @@
 //! So a shared value is handed to that buffer together with a ticket, which is its number in a table of
 //! this thread. `Shared` finds the ticket in the copy, and with it the other holders.
 //!
-//! A type that has no `Shared` there cannot take a ticket. If a load redeems none, it is run again
-//! without them.
+//! A type that has no `Shared` there cannot take a ticket. The load is then run again, with only the
+//! tickets that were redeemed.
 
 use std::any::TypeId;
 use std::cell::RefCell;
 use std::sync::LazyLock;
+use std::vec;
 
 use serde::Deserialize;
 use serde::de::value::SeqDeserializer;
@@ -18,7 +19,7 @@ use serde::de::{self, DeserializeOwned, IntoDeserializer, Visitor};
 use super::Deserializer;
 use super::identity::value_type_asked_by;
 use crate::base::depth::Depth;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, error, refused_newtypes};
 use crate::node::{Cursor, Holder, Sharing};
 
 /// A ticket and its value are a pair inside so many newtypes. Nothing else in a buffer is a sequence
@@ -31,19 +32,17 @@ thread_local! {
 
 #[derive(Default)]
 struct Tickets {
-    issued: Vec<Sharing>,
+    issued: Vec<Ticket>,
     open_scopes: usize,
-    are_withheld: bool,
-    tally: Tally,
+    /// In the second run of a load, which of the coming tickets the first run has redeemed.
+    wanted: Option<vec::IntoIter<bool>>,
+    /// How often a `Shared` has been loaded from a buffer on this thread, with a ticket or without.
+    buffered_holders: u64,
 }
 
-/// What has happened on this thread so far.
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    issued: u64,
-    redeemed: u64,
-    /// How often a `Shared` has been loaded from a buffer, with a ticket or without.
-    buffered_holders: u64,
+struct Ticket {
+    sharing: Sharing,
+    is_redeemed: bool,
 }
 
 /// While a thread ends, its table may be gone. There are no tickets then.
@@ -53,21 +52,33 @@ fn with_tickets<T: Default>(work: impl FnOnce(&mut Tickets) -> T) -> T {
 }
 
 /// The tickets that are issued during its life end with it.
-pub(super) struct Scope {
+struct Scope {
     earlier_tickets: usize,
-    were_withheld: bool,
+    earlier_refusals: u64,
 }
 
 impl Scope {
-    pub(super) fn open() -> Self {
-        let (earlier_tickets, were_withheld) = with_tickets(|tickets| {
+    fn open() -> Self {
+        let earlier_tickets = with_tickets(|tickets| {
             tickets.open_scopes += 1;
-            (tickets.issued.len(), tickets.are_withheld)
+            tickets.issued.len()
         });
         Self {
             earlier_tickets,
-            were_withheld,
+            earlier_refusals: refused_newtypes(),
         }
+    }
+
+    /// Whether each of its tickets has been redeemed, in the order of their issue.
+    fn redemptions(&self) -> Vec<bool> {
+        with_tickets(|tickets| {
+            let own = tickets.issued.iter().skip(self.earlier_tickets);
+            own.map(|ticket| ticket.is_redeemed).collect()
+        })
+    }
+
+    fn has_seen_refusal(&self) -> bool {
+        refused_newtypes() > self.earlier_refusals
     }
 }
 
@@ -76,36 +87,86 @@ impl Drop for Scope {
         // Dropping them drops the user's values, so the table must not be borrowed then.
         let _ended = with_tickets(|tickets| {
             tickets.open_scopes -= 1;
-            tickets.are_withheld = self.were_withheld;
             let kept = self.earlier_tickets.min(tickets.issued.len());
             tickets.issued.split_off(kept)
         });
     }
 }
 
+/// Sets which tickets are issued, until it is dropped.
+struct Run {
+    wanted_before: Option<vec::IntoIter<bool>>,
+    earlier_holders: u64,
+}
+
+impl Run {
+    fn start(wanted: Option<Vec<bool>>) -> Self {
+        let (wanted_before, earlier_holders) = with_tickets(|tickets| {
+            let before = std::mem::replace(&mut tickets.wanted, wanted.map(Vec::into_iter));
+            (before, tickets.buffered_holders)
+        });
+        Self {
+            wanted_before,
+            earlier_holders,
+        }
+    }
+
+    fn buffered_holders(&self) -> u64 {
+        with_tickets(|tickets| tickets.buffered_holders - self.earlier_holders)
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        with_tickets(|tickets| tickets.wanted = self.wanted_before.take());
+    }
+}
+
 impl Deserializer {
     /// Loads a whole value.
     pub(crate) fn load<T: DeserializeOwned>(self) -> Result<T> {
-        let _scope = Scope::open();
-        let tally = || with_tickets(|tickets| tickets.tally);
-        let before = tally();
+        let scope = Scope::open();
+        let first_run = Run::start(None);
         let loaded = T::deserialize(self.duplicate());
-        let after = tally();
-        if after.issued == before.issued || after.redeemed > before.redeemed {
+        let redemptions = scope.redemptions();
+        let may_be_refused =
+            loaded.is_err() || scope.has_seen_refusal() || !redemptions.contains(&true);
+        if !may_be_refused || !redemptions.contains(&false) {
             return loaded;
         }
+        drop(loaded);
 
-        let refusal = loaded.err();
-        with_tickets(|tickets| tickets.are_withheld = true);
-        let copied = T::deserialize(self)?;
-        match refusal {
-            Some(error) if tally().buffered_holders > after.buffered_holders => Err(error.noting(
-                "where serde buffers them, the shared values of a file load only if all or none of \
-                 their holders are `Shared`",
-            )),
-            _ => Ok(copied),
+        let holders_with_tickets = first_run.buffered_holders();
+        let second_run = Run::start(Some(redemptions));
+        let loaded = T::deserialize(self)?;
+        // Such a holder comes after the place where the first run failed, and so has had no ticket.
+        if second_run.buffered_holders() > holders_with_tickets {
+            return Err(plain_holder());
         }
+        Ok(loaded)
     }
+}
+
+/// Answers one of serde's requests. If nothing around it can run it again, a refused ticket is an error.
+pub(super) fn within_request<T>(answer: impl FnOnce() -> Result<T>) -> Result<T> {
+    let is_outermost = with_tickets(|tickets| tickets.open_scopes == 0);
+    if !is_outermost {
+        return answer();
+    }
+    let scope = Scope::open();
+    let answered = answer();
+    let redemptions = scope.redemptions();
+    if scope.has_seen_refusal() && redemptions.contains(&false) {
+        return Err(plain_holder());
+    }
+    answered
+}
+
+fn plain_holder() -> Error {
+    error!(
+        Mismatch,
+        "a shared value of the file is flattened or in a tagged enum, and its holder there is no `Shared`"
+    )
 }
 
 /// Whether a visitor fills serde's buffer, or may do so behind erased-serde.
@@ -126,21 +187,25 @@ pub(super) fn is_for_buffer<'de, V: Visitor<'de>>() -> bool {
     BUFFERS.contains(&Some(typeid::of::<V::Value>()))
 }
 
-/// The deserializer that hands a shared value to a buffer. It is `None` while tickets are withheld.
+/// The deserializer that hands a shared value to a buffer. It is `None` if it gets no ticket.
 pub(super) fn issue(holder: Holder, depth: Depth) -> Result<Option<Ticketed>> {
     let (sharing, content) = holder.into_parts()?;
     let mut of_earlier_load = Vec::new();
     let ticket = with_tickets(|tickets| {
         // A caller that holds the deserializer can read its buffer after every scope has ended.
-        let is_new_load = |first: &Sharing| !first.is_of_same_load(&sharing);
+        let is_new_load = |first: &Ticket| !first.sharing.is_of_same_load(&sharing);
         if tickets.open_scopes == 0 && tickets.issued.first().is_some_and(is_new_load) {
             of_earlier_load = std::mem::take(&mut tickets.issued);
         }
-        if tickets.are_withheld {
+        if let Some(wanted) = &mut tickets.wanted
+            && wanted.next() != Some(true)
+        {
             return None;
         }
-        tickets.tally.issued += 1;
-        tickets.issued.push(sharing);
+        tickets.issued.push(Ticket {
+            sharing,
+            is_redeemed: false,
+        });
         Some(tickets.issued.len() as u64 - 1)
     });
     let depth = depth.wrapper()?;
@@ -155,15 +220,16 @@ pub(super) fn issue(holder: Holder, depth: Depth) -> Result<Option<Ticketed>> {
 /// Notes that a `Shared` is loaded from a buffer, and tells whether that may hold a ticket.
 pub(super) fn meet_buffered_holder() -> bool {
     with_tickets(|tickets| {
-        tickets.tally.buffered_holders += 1;
+        tickets.buffered_holders += 1;
         !tickets.issued.is_empty()
     })
 }
 
 pub(super) fn redeem(ticket: u64) -> Option<Sharing> {
     with_tickets(|tickets| {
-        tickets.tally.redeemed += 1;
-        tickets.issued.get(usize::try_from(ticket).ok()?).cloned()
+        let ticket = tickets.issued.get_mut(usize::try_from(ticket).ok()?)?;
+        ticket.is_redeemed = true;
+        Some(ticket.sharing.clone())
     })
 }
 

@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::lock_file::LockFile;
 use crate::base::flag::{self, Flag};
+use crate::base::system::FileIdentity;
 
 /// What a claim says.
 #[derive(Clone, Copy)]
@@ -64,10 +65,22 @@ impl Locks {
 }
 
 /// It lasts until it is dropped, or until its process ends.
-#[expect(dead_code, reason = "they are only kept")]
 pub(crate) enum Claim {
     Flag(Flag),
     File(LockFile),
+}
+
+impl Claim {
+    /// Whether others still find it in `folder`. They do not once that has been removed and made anew.
+    pub(crate) fn is_in(&self, folder: &Path) -> bool {
+        match self {
+            Self::Flag(flag) => matches!(
+                (FileIdentity::of(flag.file()), FileIdentity::at(folder)),
+                (Ok(flagged), Ok(present)) if flagged == present
+            ),
+            Self::File(file) => file.exists(),
+        }
+    }
 }
 
 /// A folder in which claims are made and looked for.

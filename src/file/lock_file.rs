@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::xxh3_64;
@@ -19,6 +19,7 @@ const SUFFIX: &str = ".lock";
 /// Its name is `.serde-hdf5-KEY-HOST-PROCESS-RANDOM.lock`. Dropping it removes the file.
 pub(crate) struct LockFile {
     _file: ProcessBound<NamedTempFile>,
+    path: PathBuf,
 }
 
 impl LockFile {
@@ -42,8 +43,13 @@ impl LockFile {
         }
     }
 
+    pub(super) fn exists(&self) -> bool {
+        self.path.exists()
+    }
+
     fn new(file: NamedTempFile) -> Self {
         Self {
+            path: file.path().to_owned(),
             _file: ProcessBound::new(file),
         }
     }

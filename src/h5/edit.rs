@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use std::sync::PoisonError;
+
 use hdf5_sys::h5a::*;
 use hdf5_sys::h5d::H5Dset_extent;
 use hdf5_sys::h5l::{H5Ldelete, H5Lexists};
@@ -174,7 +176,7 @@ impl Editor {
         Ok(())
     }
 
-    /// The same for a link whose name is ours, and so need not be erased.
+    /// The same, but the name is not erased. That is enough for a name of our own.
     pub(crate) fn remove_spare_link(&self, name: &str) -> Result<()> {
         if !self.has_link(name)? {
             return Ok(());
@@ -420,14 +422,14 @@ impl GrowingDataset {
 
     /// Sets the length of the first axis. New rows hold the fill value.
     pub(crate) fn resize(&mut self, rows: usize) -> Result<()> {
+        self.check_edge_is_whole(rows)?;
         let cost_before = self.cost();
         let mut shape = self.dataset.extent.shape.clone();
         shape[0] = rows;
         let builder = &self.editor.builder;
         let mut heap_objects = Vec::new();
         if rows < self.dataset.extent.shape[0] {
-            let cut_off = shape.iter().product()..self.dataset.extent.len();
-            heap_objects = self.editor.parsed_dataset()?.heap_objects(cut_off)?;
+            heap_objects = self.editor.parsed_dataset()?.heap_objects(rows)?;
             builder.file().erasure().note_freed_space();
         }
         builder.file().note_resize(self.editor.address);
@@ -438,6 +440,36 @@ impl GrowingDataset {
             .file()
             .count_dataset(self.cost().saturating_sub(cost_before));
         builder.free_heap_objects(heap_objects)
+    }
+
+    /// libhdf5 is about to change the chunks where the kept rows end, and overruns one that is short.
+    fn check_edge_is_whole(&self, new_rows: usize) -> Result<()> {
+        let old_rows = self.dataset.extent.shape[0];
+        let resized = &self.editor.builder.file().resized;
+        let resized = || resized.lock().unwrap_or_else(PoisonError::into_inner);
+        // It has written those of an earlier change itself.
+        if new_rows >= old_rows && resized().contains(&self.editor.address) {
+            return Ok(());
+        }
+        let edge = old_rows.min(new_rows);
+        let is_inside_chunk = self
+            .dataset
+            .chunk()
+            .is_some_and(|chunk| !edge.is_multiple_of(chunk[0]));
+        if is_inside_chunk
+            && self
+                .editor
+                .parsed_dataset()?
+                .has_short_chunk_in_row(edge - 1)?
+        {
+            bail!(
+                Unsupported,
+                "a chunk holds only the elements that exist, and libhdf5 cannot change such a one; \
+                 `repack` the file with a compression first"
+            );
+        }
+        resized().insert(self.editor.address);
+        Ok(())
     }
 
     fn cost(&self) -> u64 {

@@ -16,6 +16,7 @@ use hdf5_sys::h5f::{H5F_mem_t, H5F_sect_info_t, H5Fget_free_sections};
 use super::LibraryFile;
 use super::file::Backing;
 use super::handle::h5;
+use super::space_strategy::SpaceStrategy;
 use crate::base::error::Result;
 use crate::base::operation::Operation;
 use crate::journal::{JournaledFile, WriteOrder};
@@ -124,6 +125,7 @@ impl LibraryFile {
 
     /// What libhdf5 has freed since it opened the file, and has not used again.
     fn free_space(&self) -> Result<Vec<Range<Address>>> {
+        SpaceStrategy::of(&self.id)?.check_lists_all_free_space()?;
         let all_kinds = H5F_mem_t::H5FD_MEM_DEFAULT;
         // SAFETY: without a buffer, it only counts.
         let count = unsafe {

@@ -1,6 +1,6 @@
 //! Creating, opening and closing files.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{c_int, c_void};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,6 +16,7 @@ use super::handle::{Id, c_name, h5};
 use super::image::ImageBuffer;
 use super::properties::{self, Versions};
 use super::snapshot::Snapshot;
+use super::space_strategy::SpaceStrategy;
 use super::write::{Preallocation, preallocate};
 use super::{Builder, driver, foreign, plugin};
 use crate::base::error::{Result, bail};
@@ -41,6 +42,8 @@ pub(crate) struct LibraryFile {
     pub(super) snapshot: Mutex<Option<Snapshot>>,
     pub(super) preallocation: Mutex<Preallocation>,
     pub(super) erasure: Mutex<Erasure>,
+    /// The datasets that have been resized since it was opened.
+    pub(super) resized: Mutex<HashSet<Address>>,
     /// See [`LibraryFile::tally`].
     pub(super) tally: AtomicU64,
 }
@@ -70,6 +73,7 @@ impl LibraryFile {
             snapshot: Mutex::default(),
             preallocation: Mutex::default(),
             erasure: Mutex::default(),
+            resized: Mutex::default(),
             tally: AtomicU64::new(0),
         }))
     }
@@ -107,6 +111,7 @@ impl LibraryFile {
         driver::select(&fapl, file)?;
         // SAFETY: the name outlives the call.
         let id = Id(unsafe { h5!(H5Fopen(name.as_ptr(), H5F_ACC_RDWR, fapl.0))? });
+        SpaceStrategy::of(&id)?.check_can_be_edited()?;
         Self::new(id, Backing::Journaled(file.clone()), Some(path))
     }
 

@@ -29,6 +29,7 @@ mod properties;
 mod removal;
 mod snapshot;
 mod space;
+mod space_strategy;
 mod stand_in;
 mod undo_filter;
 mod write;

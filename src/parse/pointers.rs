@@ -1,10 +1,10 @@
 //! What stored elements lead to: strings and sequences in the global heap, and other objects.
 
-use std::ops::Range;
-
 use super::structure::global_heap::GlobalHeap;
 use super::{Address, Attribute, Dataset, Datatype, HeapId, Object, ObjectKind, Placement, Type};
-use crate::base::error::Result;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::memory;
+use crate::base::region::Region;
 
 /// So much of a dataset is read at once.
 const BATCH_BYTES: usize = 4 << 20;
@@ -41,7 +41,7 @@ impl Object {
         }
         if self.kind() == ObjectKind::Dataset && kind.can_be_in(&self.datatype(None)?) {
             let dataset = Dataset::without_sources(self.clone(), None)?;
-            search.dataset(&dataset, 0..dataset.extent.len())?;
+            search.dataset(&dataset, 0)?;
         }
         Ok(search.found)
     }
@@ -55,10 +55,10 @@ impl Object {
 }
 
 impl Dataset {
-    /// What a range of its elements has in the global heap.
-    pub(crate) fn heap_objects(&self, range: Range<usize>) -> Result<Vec<HeapId>> {
+    /// What its rows from `first_row` on have in the global heap.
+    pub(crate) fn heap_objects(&self, first_row: usize) -> Result<Vec<HeapId>> {
         let mut search = Search::new(&self.object, PointerKind::Heap);
-        search.dataset(self, range)?;
+        search.dataset(self, first_row)?;
         Ok(search.found.heap)
     }
 }
@@ -81,7 +81,7 @@ impl<'a> Search<'a> {
     }
 
     /// The fill value is passed over, since all elements that have not been written share its pointers.
-    fn dataset(&mut self, dataset: &Dataset, range: Range<usize>) -> Result<()> {
+    fn dataset(&mut self, dataset: &Dataset, first_row: usize) -> Result<()> {
         let datatype = &dataset.datatype;
         let is_elsewhere = matches!(
             dataset.placement(),
@@ -90,14 +90,44 @@ impl<'a> Search<'a> {
         if is_elsewhere || !self.kind.can_be_in(datatype) {
             return Ok(());
         }
+        let shape = &dataset.extent.shape;
+        if dataset.chunk().is_none() {
+            let range = first_row * shape.iter().skip(1).product::<usize>()..dataset.extent.len();
+            let batch_len = dataset.batch_len(BATCH_BYTES);
+            for start in range.clone().step_by(batch_len) {
+                let batch = dataset.read_to_vec(start..range.end.min(start + batch_len))?;
+                self.written_elements(dataset, &batch)?;
+            }
+            return Ok(());
+        }
+
+        let mut wanted = Region::new(vec![0; shape.len()], &shape[..]);
+        wanted.offset[0] = first_row;
+        wanted.shape[0] -= first_row;
+        dataset.for_each_stored_chunk(|block, _| {
+            let Some(overlap) = wanted.overlap(&block) else {
+                return Ok(());
+            };
+            let mut part = overlap.in_region;
+            part.offset[0] += first_row;
+            dataset
+                .object
+                .budget()
+                .afford(part.len(), datatype.size())?;
+            let mut stored = memory::zeroed(part.len() * datatype.size())?;
+            match dataset.read_region(&part, &mut stored) {
+                // Removing it is how a user repairs the file, and nothing can find these strings now.
+                Err(error) if self.kind == PointerKind::Heap && is_undecodable(&error) => Ok(()),
+                read => read.and_then(|()| self.written_elements(dataset, &stored)),
+            }
+        })
+    }
+
+    fn written_elements(&mut self, dataset: &Dataset, stored: &[u8]) -> Result<()> {
         let fill_value = dataset.fill_value()?;
-        let batch_len = dataset.batch_len(BATCH_BYTES);
-        for start in range.clone().step_by(batch_len) {
-            let batch = dataset.read_to_vec(start..range.end.min(start + batch_len))?;
-            for element in batch.chunks_exact(datatype.size()) {
-                if fill_value.chosen() != Some(element) {
-                    self.element(datatype, element)?;
-                }
+        for element in stored.chunks_exact(dataset.datatype.size()) {
+            if fill_value.chosen() != Some(element) {
+                self.element(&dataset.datatype, element)?;
             }
         }
         Ok(())
@@ -148,4 +178,12 @@ impl<'a> Search<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether a chunk is damaged, or is behind a filter that is missing.
+fn is_undecodable(error: &Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::Malformed | ErrorKind::Hdf5 | ErrorKind::Unsupported
+    )
 }

@@ -9,10 +9,13 @@ use std::marker::PhantomData;
 
 use serde::Serialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{self, DeserializeSeed, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    self, DeserializeSeed, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess, Visitor,
+};
 use serde::ser::SerializeMap;
 
 use super::text::TextDeserializer;
+use crate::base::cast;
 use crate::base::error::Result;
 use crate::de::{self as our_de, Deserializer};
 use crate::format::version;
@@ -138,6 +141,7 @@ impl<'de, T: Versioned<'de>> Visitor<'de> for AnyVersionVisitor<T> {
         let mut entries = UnversionedEntries {
             version: first_key.as_deref().and_then(version::from_key),
             peeked: Some(first_key),
+            has_given_value: false,
             map: &mut map,
         };
         let stored = match entries.version {
@@ -159,6 +163,8 @@ struct UnversionedEntries<'a, A> {
     peeked: Option<Option<String>>,
     /// What a key has said. Its value is the map's next.
     version: Option<u32>,
+    /// Whether the first version has found a field of its own. A later version is then a neighbour's.
+    has_given_value: bool,
     map: &'a mut A,
 }
 
@@ -176,14 +182,21 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for UnversionedEntries<'_, A> {
         let Some(key) = key else {
             return Ok(None);
         };
-        self.version = version::from_key(&key);
-        if self.version.is_some() {
+        let version = version::from_key(&key);
+        if version.is_some() && self.has_given_value {
+            return Err(de::Error::custom(
+                "a flattened type with a version has found both its own fields and a version",
+            ));
+        }
+        if version.is_some() {
+            self.version = version;
             return Err(de::Error::custom("the value has a later version"));
         }
         seed.deserialize(key.into_deserializer()).map(Some)
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, A::Error> {
+        self.has_given_value |= !cast::same::<V::Value, IgnoredAny>();
         self.map.next_value_seed(seed)
     }
 }

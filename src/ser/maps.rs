@@ -30,7 +30,7 @@ enum KeyTypes {
     Names,
     /// Some are, or they differ among themselves, so fields stand beside the entries of a map.
     Mixed,
-    /// erased-serde hides them.
+    /// erased-serde hides them, but for a tag's.
     Hidden,
     /// All are of this other type.
     One(TypeId),
@@ -49,6 +49,7 @@ impl KeyTypes {
         match self {
             Self::NoneYet => new,
             _ if self == new => self,
+            Self::Names if new == Self::Hidden => new,
             _ => Self::Mixed,
         }
     }

@@ -37,8 +37,8 @@ pub(super) struct Notes {
 #[derive(Default)]
 struct Table {
     notes: Vec<Note>,
-    /// The number of the note for each shared value, by its address.
-    holders: HashMap<usize, usize>,
+    /// The number of the note for each shared value, by its address and whether it must arrive.
+    holders: HashMap<(usize, bool), usize>,
     hints: Vec<(Hint, usize)>,
     /// The addresses of the shared values that have been met, with or without a note.
     met: HashSet<usize>,
@@ -74,7 +74,8 @@ impl Notes {
     /// The notes, if `S` may lead to a serializer of ours. A wrapper passes its errors on.
     fn behind<S: serde::Serializer>() -> Option<Rc<Self>> {
         let notes = Self::in_use()?;
-        (cast::same::<S::Error, Error>() || is_erased::<S>()).then_some(notes)
+        (cast::same::<S::Error, Error>() || typeid::of::<S::Error>() == ERASED.error)
+            .then_some(notes)
     }
 
     /// Tells whether this is the first time that the shared value is met.
@@ -115,8 +116,13 @@ impl Table {
         number
     }
 
-    fn holder(&mut self, address: usize, handle: impl FnOnce() -> Rc<dyn Any>) -> usize {
-        let number = match self.holders.get(&address) {
+    fn holder(
+        &mut self,
+        address: usize,
+        must_arrive: bool,
+        handle: impl FnOnce() -> Rc<dyn Any>,
+    ) -> usize {
+        let number = match self.holders.get(&(address, must_arrive)) {
             Some(&number) => number,
             None => self.add(Note::Holder(HolderNote {
                 address,
@@ -124,33 +130,39 @@ impl Table {
                 under_way: 0,
             })),
         };
-        self.holders.insert(address, number);
+        self.holders.insert((address, must_arrive), number);
         number
     }
 }
 
-/// Whether `S` is what erased-serde shows to a value. That crate does not name the type.
-fn is_erased<S: serde::Serializer>() -> bool {
-    struct ErrorTypeProbe(Cell<Option<TypeId>>);
-    impl Serialize for ErrorTypeProbe {
+/// The types that erased-serde shows to a value. That crate does not name them.
+#[derive(Clone, Copy)]
+struct ErasedTypes {
+    serializer: TypeId,
+    error: TypeId,
+}
+
+static ERASED: LazyLock<ErasedTypes> = LazyLock::new(|| {
+    struct Probe(Cell<Option<ErasedTypes>>);
+    impl Serialize for Probe {
         fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            self.0.set(Some(typeid::of::<S::Error>()));
+            self.0.set(Some(ErasedTypes {
+                serializer: typeid::of::<S>(),
+                error: typeid::of::<S::Error>(),
+            }));
             serializer.serialize_str("")
         }
     }
     // serde makes a formatter a serializer, which is enough to run the probe.
-    impl fmt::Display for ErrorTypeProbe {
+    impl fmt::Display for Probe {
         fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
             erased_serde::serialize(self, formatter)
         }
     }
-    static ERROR_TYPE: LazyLock<Option<TypeId>> = LazyLock::new(|| {
-        let probe = ErrorTypeProbe(Cell::new(None));
-        drop(probe.to_string());
-        probe.0.get()
-    });
-    *ERROR_TYPE == Some(typeid::of::<S::Error>())
-}
+    let probe = Probe(Cell::new(None));
+    drop(probe.to_string());
+    probe.0.get().expect("displaying it serializes it")
+});
 
 /// Serializes a field under its hint, with any serializer but ours.
 pub(crate) fn send_hinted<T: ?Sized + Serialize, S: serde::Serializer>(
@@ -176,9 +188,14 @@ pub(crate) fn send_shared<T: ?Sized + Serialize, S: serde::Serializer>(
         return content.serialize(wrapper);
     };
     let was_in_repeat = notes.is_in_repeat.get();
+    // erased-serde itself passes every note on, but it may lead to another format.
+    let must_arrive = typeid::of::<S>() != ERASED.serializer;
     let mut table = notes.table.borrow_mut();
-    let number = table.holder(address, handle);
-    if !was_in_repeat && let Note::Holder(holder) = &mut table.notes[number] {
+    let number = table.holder(address, must_arrive, handle);
+    if must_arrive
+        && !was_in_repeat
+        && let Note::Holder(holder) = &mut table.notes[number]
+    {
         holder.under_way += 1;
     }
     drop(table);

@@ -152,7 +152,7 @@ impl Packing {
         self.scale.is_some() || self.offset.is_some()
     }
 
-    /// If the count cannot be read, it is none, and the request for its value reports why.
+    /// It is false for a count that cannot be read. The request for the value then reports why.
     #[inline(never)]
     pub(in crate::node) fn is_fill(&self, row: usize) -> bool {
         let count = self

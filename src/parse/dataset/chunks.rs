@@ -181,6 +181,42 @@ impl Dataset {
         Ok(bytes)
     }
 
+    /// Whether any chunk that holds a part of this row is stored without its full size.
+    pub(crate) fn has_short_chunk_in_row(&self, row: usize) -> Result<bool> {
+        let Some(chunks) = self.chunks() else {
+            return Ok(false);
+        };
+        let mut region = Region::new(vec![0; chunks.shape.len()], &self.extent.shape[..]);
+        region.offset[0] = row;
+        region.shape[0] = 1;
+        let mut codec = Codec::default();
+        for block in touched(&chunks.shape, &region) {
+            let Some(chunk) = self.find_chunk(chunks, &block)? else {
+                continue;
+            };
+            let mut len = chunk.stored_bytes;
+            if !chunks.filters.is_empty() {
+                codec.chunk = self.read_stored_chunk(chunk)?;
+                self.decode_chunk(chunks, chunk, &mut codec)?;
+                len = codec.chunk.len();
+            }
+            if len < chunks.chunk_bytes {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn decode_chunk(&self, chunks: &Chunks, chunk: StoredChunk, codec: &mut Codec) -> Result<()> {
+        codec.decode(
+            &chunks.filters,
+            chunk.skipped_filters,
+            self.datatype.size(),
+            chunks.chunk_bytes,
+            &self.object.operation,
+        )
+    }
+
     fn offset_of_chunk(&self, chunk: StoredChunk) -> Result<u64> {
         let file = self.object.file();
         let len = chunk.stored_bytes;
@@ -364,27 +400,13 @@ impl RegionRead<'_> {
     }
 
     fn decode(&self, source: &dyn Source, part: &Part, codec: &mut Codec) -> Result<()> {
-        let operation = &self.dataset.object.operation;
-        let Chunks {
-            filters,
-            chunk_bytes,
-            ..
-        } = self.chunks;
-        let bytes = part.needed.len().max(*chunk_bytes);
-        operation
-            .budget
-            .count_work(bytes / DECODED_BYTES_PER_WORK)?;
+        let bytes = part.needed.len().max(self.chunks.chunk_bytes);
+        let budget = self.dataset.object.budget();
+        budget.count_work(bytes / DECODED_BYTES_PER_WORK)?;
         memory::resize(&mut codec.chunk, part.needed.len())?;
         source.read_at(self.offset_of(part), &mut codec.chunk)?;
 
-        let size = self.dataset.datatype.size();
-        codec.decode(
-            filters,
-            part.chunk.skipped_filters,
-            size,
-            *chunk_bytes,
-            operation,
-        )?;
+        self.dataset.decode_chunk(self.chunks, part.chunk, codec)?;
         self.check_len(part, codec.chunk.len())?;
         self.scatter(&codec.chunk, 0, &part.overlap)
     }

@@ -87,6 +87,11 @@ impl<'a> TextDeserializer<'a> {
 
     /// The text of a number, as Rust's `parse` takes it.
     fn digits(self) -> Result<String> {
+        self.check_is_not_thousands()?;
+        Ok(syntax::without_digit_separators(self.word()))
+    }
+
+    fn check_is_not_thousands(self) -> Result<()> {
         if self.extent == TextExtent::Thousands {
             bail!(
                 Mismatch,
@@ -95,7 +100,7 @@ impl<'a> TextDeserializer<'a> {
                 self.text
             );
         }
-        Ok(syntax::without_digit_separators(self.word()))
+        Ok(())
     }
 
     fn truth(self) -> Option<bool> {
@@ -171,21 +176,22 @@ impl<'a> TextDeserializer<'a> {
 
     /// Answers a type that takes anything, by what the text looks like.
     fn guess<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.check_is_not_thousands()?;
+        // A name such as `2024_01` is no number, unless the type asks for one.
         let word = self.word();
-        let digits = self.digits()?;
         if self.is_none() {
             visitor.visit_none()
         } else if let Some(truth) = self.truth() {
             visitor.visit_bool(truth)
-        } else if let Ok(integer) = digits.parse() {
+        } else if let Ok(integer) = word.parse() {
             visitor.visit_i64(integer)
-        } else if let Ok(integer) = digits.parse() {
+        } else if let Ok(integer) = word.parse() {
             visitor.visit_u64(integer)
-        } else if let Ok(integer) = digits.parse() {
+        } else if let Ok(integer) = word.parse() {
             visitor.visit_i128(integer)
-        } else if let Ok(integer) = digits.parse() {
+        } else if let Ok(integer) = word.parse() {
             visitor.visit_u128(integer)
-        } else if digits.parse::<f64>().is_ok() {
+        } else if word.parse::<f64>().is_ok() {
             visitor.visit_f64(self.float()?)
         } else if syntax::list_content(word).is_some() {
             access::visit_items(self, self.items()?, visitor)

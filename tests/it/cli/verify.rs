@@ -217,6 +217,7 @@ fn a_missing_filter_is_no_damage() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_chunk_of_another_version_of_a_plugin_is_no_damage() {
     let scratch = Scratch::written(
         r#"

@@ -185,7 +185,7 @@ fn a_last_chunk_may_hold_only_the_elements_that_exist() {
         r#"
         import zlib
         def put(name, shape, chunks, pieces):
-            d = f.create_dataset(name, shape, "i4", chunks=chunks, compression="gzip")
+            d = f.create_dataset(name, shape, "i4", chunks=chunks, compression="gzip", maxshape=(None, *shape[1:]))
             for corner, elements in pieces.items():
                 d.id.write_direct_chunk(corner, zlib.compress(np.array(elements, "i4").tobytes()))
         put("signal", (6,), (4,), {(0,): [1, 2, 3, 4], (4,): [5, 6]})
@@ -208,4 +208,12 @@ fn a_last_chunk_may_hold_only_the_elements_that_exist() {
         let error = archive.get::<Value>(damaged).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Malformed, "{damaged}");
     }
+
+    let mut archive = Archive::edit(&file).unwrap();
+    for refusal in [archive.append("signal", &7), archive.truncate("signal", 5)] {
+        assert_eq!(refusal.unwrap_err().kind(), ErrorKind::Unsupported);
+    }
+    archive.truncate("signal", 3).unwrap();
+    archive.append("signal", &7).unwrap();
+    assert_eq!(archive.get::<Vec<i32>>("signal").unwrap(), [1, 2, 3, 7]);
 }

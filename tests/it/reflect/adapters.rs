@@ -64,6 +64,17 @@ enum Untagged<T> {
     Model(T),
 }
 
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Newtype<T>(T);
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Neighbours<A, B> {
+    #[serde(flatten)]
+    first: A,
+    #[serde(flatten)]
+    second: B,
+}
+
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 enum External<T> {
     Model { model: T },
@@ -112,6 +123,7 @@ fn ties_hold_wherever_serde_buffers() {
     assert_stays_tied(vec![0.5f32, 1.5]);
     assert_stays_tied(Matrix::new(1, 2, vec![1u8, 2]).unwrap());
     assert_stays_tied(3u8);
+    assert_stays_tied(Newtype(None::<u8>));
     assert_stays_tied("text".to_owned());
     assert_stays_tied(Some(vec![(1u8, 2.0f64)]));
     assert_stays_tied(BTreeMap::from([("a".to_owned(), Shared::new(1u8))]));
@@ -135,6 +147,27 @@ fn a_buffered_type_without_holders_loads_a_tied_file() {
     let plain: Plain = convert(flat(Tied::new(vec![1.0f32]))).unwrap();
     assert_eq!(plain.rest["embedding"], [1.0]);
     assert_eq!(plain.rest["head"], [1.0]);
+}
+
+#[test]
+fn no_data_is_dropped_where_serde_swallows_an_error() {
+    #[derive(Serialize, Deserialize)]
+    struct Extra<T> {
+        extra: T,
+    }
+    type Plain = Option<Extra<Vec<u8>>>;
+    let first = Tied::new(vec![1u8]);
+    let extra = first.head.clone();
+    let second = Extra { extra };
+    let file = Scratch::saved(&Neighbours { first, second });
+
+    let mixed: Neighbours<Tied<Vec<u8>>, Plain> = file.load();
+    mixed.first.assert_is_tied();
+    assert_eq!(mixed.second.unwrap().extra, [1]);
+
+    let held = Deserializer::open(&file).unwrap();
+    let error = Neighbours::<(), Plain>::deserialize(held).err().unwrap();
+    assert_says(&error, "`Shared`");
 }
 
 #[test]
@@ -219,11 +252,16 @@ fn other_formats_see_no_notes_while_a_save_runs() {
     struct AsJson(Tied<u8>);
     impl Serialize for AsJson {
         fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            serializer.serialize_str(&serde_json::to_string(&self.0).unwrap())
+            let erased: &dyn erased_serde::Serialize = &self.0;
+            let texts = [
+                serde_json::to_string(&self.0),
+                serde_json::to_string(erased),
+            ];
+            texts.map(Result::unwrap).serialize(serializer)
         }
     }
-    let text: String = convert(AsJson(Tied::new(1))).unwrap();
-    assert_eq!(text, r#"{"embedding":1,"head":1,"other":1}"#);
+    let texts: [String; 2] = convert(AsJson(Tied::new(1))).unwrap();
+    assert_eq!(texts, [r#"{"embedding":1,"head":1,"other":1}"#; 2]);
 }
 
 #[test]
@@ -271,19 +309,12 @@ impl From<InPercent> for Rate {
 
 #[test]
 fn a_version_holds_wherever_serde_buffers() {
-    #[derive(PartialEq, Serialize, Deserialize)]
-    struct AfterOthers {
-        #[serde(flatten)]
-        first: Flat<()>,
-        #[serde(flatten)]
-        second: Rate,
-    }
     let rate = || Rate { rate: 0.5 };
     copies(flat(rate()));
     copies(Tagged::Model(rate()));
     copies(Untagged::Model(rate()));
     copies(flat(External::Model { model: rate() }));
-    copies(AfterOthers {
+    copies(Neighbours {
         first: flat(()),
         second: rate(),
     });
@@ -292,14 +323,40 @@ fn a_version_holds_wherever_serde_buffers() {
 }
 
 #[test]
-fn a_flattened_version_that_a_neighbour_would_take_fails_the_save() {
-    #[derive(Serialize)]
-    struct Neighbours<T> {
-        #[serde(flatten)]
-        first: Rate,
-        #[serde(flatten)]
-        second: T,
+fn a_version_holds_behind_typetag() {
+    #[typetag::serde(tag = "type")]
+    trait Schedule: std::fmt::Debug {}
+    #[typetag::serde]
+    impl Schedule for Rate {}
+
+    let loaded: Box<dyn Schedule> = convert(&Rate { rate: 0.5 } as &dyn Schedule).unwrap();
+    assert_eq!(format!("{loaded:?}"), "Rate { rate: 0.5 }");
+}
+
+#[test]
+fn an_old_flattened_value_does_not_take_its_neighbours_version() {
+    #[derive(Serialize, Deserialize)]
+    struct OldClip {
+        clip: f64,
     }
+    #[serde_hdf5::storage(version = 2, from = OldClip)]
+    #[derive(Debug, Serialize, Deserialize)]
+    struct Clip {
+        clip: Option<f64>,
+    }
+    impl From<OldClip> for Clip {
+        fn from(old: OldClip) -> Self {
+            let clip = Some(old.clip);
+            Self { clip }
+        }
+    }
+    let (first, second) = (OldClip { clip: 0.1 }, Rate { rate: 0.5 });
+    let error = convert::<Neighbours<Clip, Rate>>(Neighbours { first, second }).unwrap_err();
+    assert_says(&error, "both its own fields and a version");
+}
+
+#[test]
+fn a_flattened_version_that_a_neighbour_would_take_fails_the_save() {
     let first = Rate { rate: 0.5 };
     let second = BTreeMap::from([("loss".to_owned(), 1.0)]);
     let error = serde_hdf5::to_vec(&Neighbours { first, second }).unwrap_err();

@@ -88,6 +88,7 @@ fn numbers_and_words_are_taken_as_people_type_them() {
     assert_parses("1e3", 1000u16);
     assert_parses("2.5E+2", 250u8);
     assert_parses("9007199254740993e0", 9_007_199_254_740_993u64);
+    assert_parses("2024_01", Value::from("2024_01"));
     assert_parses("TRUE", true);
     assert_parses(
         "['a', 'b, c', it's]",

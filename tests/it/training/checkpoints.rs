@@ -259,3 +259,18 @@ fn a_folder_of_only_damaged_checkpoints_is_not_a_new_run() {
     assert_eq!(error.kind(), ErrorKind::Seal);
     assert_eq!(checkpoints.damaged(), [1, 2]);
 }
+
+#[test]
+fn a_folder_that_is_made_anew_has_one_saver_too() {
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = scratch.path().join("run");
+    let old_run = Checkpoints::open(&folder).unwrap().keep_last(1);
+    old_run.save(100, "old").unwrap();
+    old_run.wait().unwrap();
+
+    std::fs::remove_dir_all(&folder).unwrap();
+    let new_run = Checkpoints::open(&folder).unwrap();
+    new_run.save(10, "new").unwrap();
+    assert!(old_run.save(200, "old").is_err());
+    assert_eq!(new_run.steps().unwrap(), [10]);
+}

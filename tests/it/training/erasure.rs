@@ -321,3 +321,46 @@ fn replacing_strings_again_and_again_does_not_grow_the_file() {
     };
     assert!(size_after(200) < 2 * size_after(10));
 }
+
+#[test]
+fn a_file_whose_free_space_is_out_of_reach_needs_a_repack() {
+    for settings in [
+        "fs_strategy='none'",
+        "fs_strategy='aggregate'",
+        "fs_strategy='fsm', fs_threshold=4096",
+        "fs_strategy='page', fs_persist=True",
+    ] {
+        let file = Scratch::new();
+        let script = format!("with h5py.File(path, 'w', {settings}) as f: f['x'] = [2]");
+        python::run(&file.path, &script);
+        let remove = || {
+            let mut archive = Archive::edit(&file)?;
+            archive.remove("x")?;
+            archive.close()
+        };
+        let error = remove().unwrap_err();
+        assert!(error.message().contains("`repack`"), "{settings}: {error}");
+        file.check("assert f['x'][0] == 2");
+
+        serde_hdf5::repack(&file, &file).unwrap();
+        remove().unwrap();
+        file.check("assert 'x' not in f");
+    }
+}
+
+#[test]
+fn strings_that_are_sparse_or_damaged_can_be_removed() {
+    let file = Scratch::written(
+        r#"
+        text = h5py.string_dtype()
+        f.create_dataset("sparse", (10**12,), text, chunks=(1000,))[10**11] = "secret-1-"
+        damaged = f.create_dataset("damaged", data=["a"] * 8, dtype=text, chunks=(4,), compression="gzip")
+        damaged.id.write_direct_chunk((4,), b"no deflate stream")
+        "#,
+    );
+    let mut archive = Archive::edit(&file).unwrap();
+    archive.remove("sparse").unwrap();
+    archive.remove("damaged").unwrap();
+    archive.close().unwrap();
+    file.check("assert len(f) == 0 and b'secret' not in open(path, 'rb').read()");
+}

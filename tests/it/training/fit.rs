@@ -46,6 +46,7 @@ fn a_row_of_another_type_is_refused_by_a_sequence_of_groups() {
         (json!("text"), "/log"),
         (json!(null), "/log"),
         (json!([1, 2]), "/log"),
+        (json!({"other": 1}), "/log"),
         (json!({"step": "three"}), "/log/step"),
         (json!({"step": 2.5}), "/log/step"),
         (json!({"step": -1}), "/log/step"),
@@ -138,4 +139,27 @@ fn an_edit_refuses_an_empty_name() {
     archive.remove("/users/$=").unwrap();
     archive.close().unwrap();
     file.check("assert list(f['users']) == ['ada'] and list(f['users/ada']) == [2]");
+}
+
+#[test]
+fn tagged_variants_options_and_json_fit_one_another() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(tag = "kind", content = "content")]
+    enum Event {
+        Losses(Vec<f32>),
+        Note(String),
+        Stop,
+    }
+    assert_each_follows_each(&[
+        Event::Losses(vec![0.5]),
+        Event::Note("a".into()),
+        Event::Stop,
+    ]);
+    assert_each_follows_each(&[Some(row(1)), Some(row(2)), None]);
+    assert_each_follows_each(&[0, 1].map(|n| BTreeMap::from([(n.to_string(), vec![n])])));
+    assert_each_follows_each(&[
+        json!({"loss": 0, "all": [1, 2]}),
+        json!({"loss": 0.25, "all": [0.5]}),
+        json!({"loss": -1, "all": []}),
+    ]);
 }
