@@ -131,6 +131,7 @@ mod tests {
             .save_with_metric(STEPS, &last.1, last_loss.into())
             .unwrap();
         checkpoints.wait().unwrap();
+        drop(checkpoints);
         let files = std::fs::read_dir(folder).unwrap();
         let mut names: Vec<_> = files.map(|file| file.unwrap().file_name()).collect();
         names.sort();

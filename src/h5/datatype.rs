@@ -36,7 +36,6 @@ pub(super) enum Content {
     /// A pointer to a C string.
     Text,
     /// A length, and a pointer to so many items of this size.
-    #[cfg(feature = "shogun")]
     Sequence(usize),
     /// Anything else, and what an error calls it.
     Other(&'static str),
@@ -270,7 +269,6 @@ impl fmt::Display for LibraryType {
         match self.content() {
             Content::Number(ty) => ty.fmt(f),
             Content::Text => f.write_str("str"),
-            #[cfg(feature = "shogun")]
             Content::Sequence(_) => f.write_str("sequence"),
             Content::Other(name) => f.write_str(name),
         }

@@ -310,6 +310,7 @@ impl Editor {
             return Ok(());
         }
         // A newer libhdf5 frees them itself, and may have given their IDs to the new ones.
+        self.builder.file().follow_moved_strings()?;
         let in_use = BTreeSet::from_iter(self.heap_objects_of(name)?);
         for id in heap_objects.extract_if(.., |id| in_use.contains(id)) {
             let collection = Structure::Collection(id.collection);

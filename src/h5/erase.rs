@@ -124,7 +124,7 @@ impl LibraryFile {
     }
 
     /// What libhdf5 has freed since it opened the file, and has not used again.
-    fn free_space(&self) -> Result<Vec<Range<Address>>> {
+    pub(super) fn free_space(&self) -> Result<Vec<Range<Address>>> {
         SpaceStrategy::of(&self.id)?.check_lists_all_free_space()?;
         let all_kinds = H5F_mem_t::H5FD_MEM_DEFAULT;
         // SAFETY: without a buffer, it only counts.

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use hdf5_sys::h5f::*;
 use hdf5_sys::h5g::H5Gopen2;
@@ -25,7 +25,7 @@ use crate::base::process::Process;
 use crate::base::source::SharedSource;
 use crate::base::system;
 use crate::journal::JournaledFile;
-use crate::parse::Address;
+use crate::parse::{self, Address};
 
 /// A file that libhdf5 has open. Every [`Builder`] in it keeps it open.
 pub(crate) struct LibraryFile {
@@ -40,6 +40,8 @@ pub(crate) struct LibraryFile {
     /// Its size when it was opened.
     first_size: u64,
     pub(super) snapshot: Mutex<Option<Snapshot>>,
+    /// All parses of it that may still be in use.
+    pub(super) parses: Mutex<Vec<Weak<parse::File>>>,
     pub(super) preallocation: Mutex<Preallocation>,
     pub(super) erasure: Mutex<Erasure>,
     /// The datasets that have been resized since it was opened.
@@ -71,6 +73,7 @@ impl LibraryFile {
             opener: Process::current(),
             kept: Mutex::default(),
             snapshot: Mutex::default(),
+            parses: Mutex::default(),
             preallocation: Mutex::default(),
             erasure: Mutex::default(),
             resized: Mutex::default(),

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use hdf5_sys::h5t::hvl_t;
+use rangemap::RangeSet;
 
 use super::erase::Structure;
 use super::write::write_range;
@@ -59,11 +60,16 @@ impl Builder {
         ids.sort_unstable();
         let file = self.file().parse_afresh()?;
         let root = file.root(&self.operation().uncounted())?;
+        let mut unused = RangeSet::from_iter(self.file().free_space()?);
+        unused.insert(self.file().size()? - file.user_block_bytes()..Address::MAX);
         let mut to_free = Vec::new();
         for ids in ids.chunk_by(|a, b| a.collection == b.collection) {
             let collection = ids[0].collection;
-            // A collection is freed with its last object.
-            let present = root.heap_objects_at(collection).unwrap_or_default();
+            // A collection is freed with its last object. Its bytes stay until their place is used again.
+            let mut present = Vec::new();
+            if !unused.contains(&collection) {
+                present = root.heap_objects_at(collection).unwrap_or_default();
+            }
             let is_freed = |id: &HeapId| ids.binary_search(id).is_ok();
             let (freed, staying): (Vec<_>, Vec<_>) = present.into_iter().partition(is_freed);
             let mut erasure = self.file().erasure();
@@ -81,7 +87,7 @@ impl Builder {
             let elements: Vec<u8> = ids.iter().flat_map(|id| id.to_element(&file)).collect();
             self.overwrite_with_empty(&elements, ids.len())?;
         }
-        Ok(())
+        self.file().follow_moved_strings()
     }
 
     /// libhdf5 frees what an element points to only when a dataset's element is overwritten. So these

@@ -3,7 +3,7 @@
 //! libhdf5 holds its changes in memory, and the parser sees only what is in the file. Flushing is
 //! slow, so the file is flushed only when something is asked about that may have changed.
 
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard, PoisonError, Weak};
 
 use super::LibraryFile;
 use crate::base::error::Result;
@@ -56,11 +56,24 @@ impl LibraryFile {
     /// Does the same for a file that has not changed since its last flush.
     pub(crate) fn parse_flushed(&self) -> Result<Arc<parse::File>> {
         let file = parse::File::open(self.source()?, self.path.as_deref(), Writer::Ourselves)?;
+        let mut parses = self.parses.lock().unwrap_or_else(PoisonError::into_inner);
+        parses.retain(|parse| parse.strong_count() > 0);
+        parses.push(Arc::downgrade(&file));
         *self.snapshot() = Some(Snapshot {
             file: file.clone(),
             resized: Vec::new(),
         });
         Ok(file)
+    }
+
+    /// Makes all parses look for their strings again. libhdf5 moves them when it frees a neighbour.
+    pub(super) fn follow_moved_strings(&self) -> Result<()> {
+        self.flush()?;
+        let parses = self.parses.lock().unwrap_or_else(PoisonError::into_inner);
+        parses
+            .iter()
+            .filter_map(Weak::upgrade)
+            .try_for_each(|parse| parse.forget())
     }
 
     /// Notes that an object, a link or an attribute is about to change.

@@ -244,11 +244,17 @@ impl File {
     /// Forgets what is kept of a file that has a writer, so that the next reads see it as it is now.
     pub(super) fn catch_up(&self) -> Result<()> {
         if self.has_writer {
-            self.pages.clear();
-            self.blocks.clear();
-            self.collections.clear();
-            self.size.store(self.source.size()?, Relaxed);
+            self.forget()?;
         }
+        Ok(())
+    }
+
+    /// Does the same for any file.
+    pub(crate) fn forget(&self) -> Result<()> {
+        self.pages.clear();
+        self.blocks.clear();
+        self.collections.clear();
+        self.size.store(self.source.size()?, Relaxed);
         Ok(())
     }
 }

@@ -114,7 +114,6 @@ impl<'a> Data<'a> {
     pub(in crate::h5) fn heap_bytes(&self, elements: Range<usize>) -> usize {
         let contents = match self.datatype.content() {
             Content::Text => self.string_start(elements.end) - self.string_start(elements.start),
-            #[cfg(feature = "shogun")]
             Content::Sequence(item_size) => {
                 let items: usize = elements.clone().map(|index| self.first_word(index)).sum();
                 items * item_size

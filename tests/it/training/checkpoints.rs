@@ -27,6 +27,8 @@ fn names_in(folder: &Path) -> Vec<String> {
     let mut names: Vec<_> = files
         .map(|file| name(file).into_string().unwrap())
         .collect();
+    // On Windows, the saver's claim is a file.
+    names.retain(|name| !(cfg!(windows) && name.ends_with(".lock")));
     names.sort();
     names
 }

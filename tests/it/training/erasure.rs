@@ -364,3 +364,19 @@ fn strings_that_are_sparse_or_damaged_can_be_removed() {
     archive.close().unwrap();
     file.check("assert len(f) == 0 and b'secret' not in open(path, 'rb').read()");
 }
+
+#[test]
+fn a_string_is_copied_right_while_its_neighbours_are_freed() {
+    let file = Scratch::new();
+    let mut archive = Options::new().sync(false).create(&file).unwrap();
+    let mut names = BTreeMap::new();
+    for round in 0..60 {
+        // An array of strings and a lone one take each other's place.
+        let key = format!("key{}", round % 7);
+        let name = text(round).repeat(round as usize % 5 + 1);
+        archive.put(&key, &[&name, "other"]).unwrap();
+        archive.put(&key, &name).unwrap();
+        names.insert(key, name);
+        assert_eq!(archive.get::<BTreeMap<String, String>>("").unwrap(), names);
+    }
+}
