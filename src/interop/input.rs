@@ -5,6 +5,10 @@ use std::path::Path;
 
 use crate::base::error::{Result, bail};
 
+/// Editors on Windows put it before a text.
+#[cfg(any(feature = "recordio", feature = "safetensors"))]
+pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 /// An open regular file.
 pub(super) struct InputFile {
     pub file: File,

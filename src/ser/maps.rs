@@ -1,7 +1,6 @@
 //! serde's serializer for maps.
 
 use std::any::TypeId;
-use std::collections::HashSet;
 
 use serde::{Serialize, ser};
 
@@ -75,27 +74,26 @@ impl<'a> MapSerializer<'a> {
     fn check_fields(&self) -> Result<()> {
         let keys = self.serializer.store.view(self.keys.items);
         let keys = keys.slice(self.start..keys.len()).narrow();
-        let mut seen = HashSet::with_capacity(keys.len());
-        let mut has_version = false;
-        for name in keys.rows().filter_map(|key| key.lone().label(0)) {
-            if !seen.insert(name) {
-                let error = error!(
-                    Invalid,
-                    "two fields have this name, and one of them is flattened or is an enum's tag"
-                );
-                return Err(error.within(names::escape(name)));
-            }
-            if version::from_key(name).is_none() {
-                continue;
-            }
-            // A flattened type leaves its version for all the others to see.
-            if has_version || self.key_types == KeyTypes::Mixed {
-                bail!(
-                    Unsupported,
-                    "a type with a version cannot be flattened beside a map or another such type"
-                );
-            }
-            has_version = true;
+        let mut names = Vec::from_iter(keys.rows().filter_map(|key| key.lone().label(0)));
+        names.sort_unstable_by_key(|name| (name.len(), *name));
+        if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
+            let error = error!(
+                Invalid,
+                "two fields have this name, and one of them is flattened or is an enum's tag"
+            );
+            return Err(error.within(names::escape(pair[0])));
+        }
+
+        // A flattened type leaves its version for all the others to see.
+        let versions = names
+            .iter()
+            .filter_map(|name| version::from_key(name))
+            .count();
+        if versions > 1 || (versions == 1 && self.key_types == KeyTypes::Mixed) {
+            bail!(
+                Unsupported,
+                "a type with a version cannot be flattened beside a map or another such type"
+            );
         }
         Ok(())
     }

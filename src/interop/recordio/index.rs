@@ -7,15 +7,12 @@ use std::path::{Path, PathBuf};
 
 use super::writer::create_output;
 use crate::base::error::{Error, Result, bail, error};
-use crate::interop::input::InputFile;
+use crate::interop::input::{BYTE_ORDER_MARK, InputFile};
 use crate::interop::output::Output;
 use crate::options::Options;
 
 /// Keeps a file that is no index from being read whole in search of a newline.
 const MAX_LINE_LEN: usize = 64 << 10;
-/// Editors on Windows put it before the first line.
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-
 /// One line of an index.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -11,9 +11,7 @@ use super::header::TensorHeader;
 use crate::base::error::{Result, bail, error};
 use crate::base::source::Source;
 use crate::format::names;
-use crate::interop::input::InputFile;
-
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+use crate::interop::input::{BYTE_ORDER_MARK, InputFile};
 
 /// A safetensors file whose header has been checked.
 pub(super) struct Shard {

@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, pod_read_unaligned};
+
 use super::{Attributes, Enclosing};
 use crate::base::element::{Class, ElementType, Number, convert};
 use crate::base::error::Result;
@@ -172,37 +174,68 @@ impl Packing {
     pub(in crate::node) fn read(&self, range: Range<usize>, target: &mut [u8]) -> Result<()> {
         let count_size = self.counts.ty.size();
         let mut counts = Vec::new();
+        let mut floats = Vec::new();
         let starts = range.step_by(BLOCK_LEN);
         for (start, values) in starts.zip(target.chunks_mut(BLOCK_LEN * self.ty.size())) {
             let len = values.len() / self.ty.size();
             memory::resize(&mut counts, len * count_size)?;
             self.counts
                 .read(start..start + len, self.counts.ty, &mut counts)?;
-            let values = values.chunks_exact_mut(self.ty.size());
-            for (count, value) in counts.chunks_exact(count_size).zip(values) {
-                self.unpack(count, value)?;
+            self.widen(&counts, &mut floats)?;
+            self.scale_into(&floats, values);
+        }
+        Ok(())
+    }
+
+    /// Sets `floats` to the counts, with NaN for those that are missing.
+    fn widen(&self, counts: &[u8], floats: &mut Vec<f64>) -> Result<()> {
+        floats.clear();
+        match self.counts.ty {
+            ElementType::I8 => self.widen_exactly::<i8>(counts, floats),
+            ElementType::U8 => self.widen_exactly::<u8>(counts, floats),
+            ElementType::I16 => self.widen_exactly::<i16>(counts, floats),
+            ElementType::U16 => self.widen_exactly::<u16>(counts, floats),
+            ElementType::I32 => self.widen_exactly::<i32>(counts, floats),
+            ElementType::F32 => self.widen_exactly::<f32>(counts, floats),
+            ElementType::F64 => self.widen_exactly::<f64>(counts, floats),
+            ty => {
+                for count in counts.chunks_exact(ty.size()) {
+                    let mut float = f64::NAN.to_le_bytes();
+                    if !self.stands_for_missing(count) {
+                        convert(ty, count, ElementType::F64, &mut float)
+                            .map_err(|(_, error)| error)?;
+                    }
+                    floats.push(f64::from_le_bytes(float));
+                }
             }
         }
         Ok(())
     }
 
-    fn unpack(&self, count: &[u8], value: &mut [u8]) -> Result<()> {
-        let mut float = f64::NAN.to_le_bytes();
-        // A NaN of any other bits stays one by itself.
-        if !self.fills.iter().any(|fill| fill == count) {
-            convert(self.counts.ty, count, ElementType::F64, &mut float)
-                .map_err(|(_, error)| error)?;
+    /// The same, much faster, for the usual types. An `f64` holds each of their values.
+    fn widen_exactly<T: Pod + Into<f64>>(&self, counts: &[u8], floats: &mut Vec<f64>) {
+        let widened = |count: &[u8]| -> f64 { pod_read_unaligned::<T>(count).into() };
+        floats.extend(counts.chunks_exact(size_of::<T>()).map(widened));
+        for fill in self.fills.iter().map(|fill| widened(fill)) {
+            for float in floats.iter_mut() {
+                *float = if *float == fill { f64::NAN } else { *float };
+            }
         }
-        let float = f64::from_le_bytes(float);
+    }
+
+    fn scale_into(&self, floats: &[f64], values: &mut [u8]) {
+        let scale = self.scale.unwrap_or(1.0);
         // Adding a negative zero changes nothing, not even the sign of a zero.
-        let (scale, offset) = (self.scale.unwrap_or(1.0), self.offset.unwrap_or(-0.0));
+        let offset = self.offset.unwrap_or(-0.0);
         if self.ty == ElementType::F32 {
-            let single = float as f32 * scale as f32 + offset as f32;
-            value.copy_from_slice(&single.to_le_bytes());
+            for (value, &float) in values.as_chunks_mut().0.iter_mut().zip(floats) {
+                *value = (float as f32 * scale as f32 + offset as f32).to_le_bytes();
+            }
         } else {
-            value.copy_from_slice(&(float * scale + offset).to_le_bytes());
+            for (value, &float) in values.as_chunks_mut().0.iter_mut().zip(floats) {
+                *value = (float * scale + offset).to_le_bytes();
+            }
         }
-        Ok(())
     }
 }
 
