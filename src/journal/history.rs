@@ -23,6 +23,10 @@ const MAX_ROOM: u64 = 16 << 10;
 /// second number, and beyond that only as many as are needed.
 const MIN_SLOTS: u64 = 16;
 const AMPLE_SLOTS: u64 = 512;
+/// A larger file gets more, within these bounds. Small edits all over it would else fill the journal
+/// before each page has its copy, and every move makes them wait for the disk again.
+const AMPLE_SLOTS_PER_PAGE: u64 = 8;
+const MAX_AMPLE_SLOTS: u64 = 8192;
 /// Pauses that double up to this add up to the longest tick of a file system, which is two seconds.
 const MAX_PAUSE: Duration = Duration::from_secs(2);
 
@@ -399,8 +403,9 @@ impl History {
         } else {
             old.slots
         };
+        let ample_slots = (AMPLE_SLOTS_PER_PAGE * data_pages).clamp(AMPLE_SLOTS, MAX_AMPLE_SLOTS);
         let slots = usual_slots
-            .clamp(MIN_SLOTS, AMPLE_SLOTS)
+            .clamp(MIN_SLOTS, ample_slots)
             .max(2 * needed_slots);
 
         let mut first_page = data_pages + (data_pages / 4).clamp(MIN_ROOM, MAX_ROOM);
