@@ -243,7 +243,7 @@ fn a_chunk_of_another_version_of_a_plugin_is_no_damage() {
         .output();
     let outcome = Outcome::of(output.unwrap());
     assert_no_verdict(&outcome);
-    outcome.assert_has(2, "version mismatch");
+    outcome.assert_has(2, "refuses a chunk");
 }
 
 #[test]
