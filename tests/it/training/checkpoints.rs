@@ -262,7 +262,9 @@ fn a_folder_of_only_damaged_checkpoints_is_not_a_new_run() {
     assert_eq!(checkpoints.damaged(), [1, 2]);
 }
 
+/// On Windows, a folder cannot be removed while it has a saver.
 #[test]
+#[cfg(unix)]
 fn a_folder_that_is_made_anew_has_one_saver_too() {
     let scratch = tempfile::tempdir().unwrap();
     let folder = scratch.path().join("run");
