@@ -48,7 +48,7 @@ impl References {
 
 /// Goes through all that the root leads to. Some tools have objects that only references lead to.
 fn find_holders(any: &Object) -> Result<Holders> {
-    let root = any.file().root(any.operation())?;
+    let root = any.file_root()?;
     let mut holders = Holders::new();
     let mut seen = HashSet::from([root.address()]);
     let mut unvisited = vec![root];

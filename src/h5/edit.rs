@@ -2,9 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::sync::Arc;
-
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 
 use hdf5_sys::h5a::*;
 use hdf5_sys::h5d::H5Dset_extent;

@@ -118,6 +118,12 @@ impl Node {
         Body::Numbers(Numbers::in_memory(ty, bytes, Author::Serde)).into()
     }
 
+    /// A lone 1-D array of numbers in memory.
+    pub(crate) fn vector(ty: ElementType, bytes: &[u8]) -> Self {
+        let shape = [bytes.len() / ty.size()];
+        Self::plain_array(&shape, Self::numbers(ty, bytes.to_vec()), None)
+    }
+
     /// The same text in every row.
     pub(crate) fn text(text: &str) -> Self {
         let column = TextColumn::new([text].into_iter().collect(), None);

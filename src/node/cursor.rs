@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::graph::{Body, CachedNode, Mark, Node, Wrapper};
+use super::graph::{Body, CachedNode, Mark, Node, NodeRow, Wrapper};
 use crate::base::error::{Error, Result, bail, error};
 
 /// How many nodes may stand for one another in a row. Only a circle of references needs more.
@@ -92,6 +92,11 @@ impl Cursor {
     #[inline(always)]
     pub(crate) fn bare(self) -> Result<Bare> {
         self.resolve()?.bare()
+    }
+
+    /// The place as the answer of an [indirect](Node::indirect) column, which keeps its own tree.
+    pub(super) fn into_row(self) -> NodeRow {
+        self.node.row(self.context.row)
     }
 
     /// See [`Node::unambiguous`].

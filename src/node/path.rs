@@ -133,8 +133,7 @@ impl Bare {
             let Some(field) = records.get(row).bare()?.part(&name)? else {
                 return Ok(Node::nothing(Nothing::None).row(0));
             };
-            let field = Cursor::from(field.resolve()?);
-            Ok(field.node.row(field.context.row))
+            Ok(Cursor::from(field.resolve()?).into_row())
         });
         Ok(Some(Cursor::lone(column.into_sequence(len, budget))))
     }

@@ -177,7 +177,7 @@ fn leaf(value: &Value) -> Node {
         Value::Unit => Node::nothing(Nothing::Unit),
         Value::String(text) => Node::text(text),
         Value::Link(path) => Node::dangling_link(path.clone()),
-        Value::Bytes(bytes) => Body::Bytes(vector(ElementType::U8, bytes)).into(),
+        Value::Bytes(bytes) => Body::Bytes(Node::vector(ElementType::U8, bytes)).into(),
         Value::Tensor(tensor) => array(tensor.form, tensor),
         Value::Sparse {
             dim,
@@ -186,7 +186,7 @@ fn leaf(value: &Value) -> Node {
         } => {
             let parts = SparseParts {
                 dim: Node::size(*dim),
-                indices: vector(ElementType::U64, &size::to_bytes(indices)),
+                indices: Node::vector(ElementType::U64, &size::to_bytes(indices)),
                 values: array(Form::Plain, values),
             };
             Node::sparse(sparse_shape(values).form, parts, IndexOrder::AsStored)
@@ -196,11 +196,6 @@ fn leaf(value: &Value) -> Node {
             None => Node::nothing(Nothing::None),
         },
     }
-}
-
-fn vector(ty: ElementType, bytes: &[u8]) -> Node {
-    let shape = [bytes.len() / ty.size()];
-    Node::plain_array(&shape, Node::numbers(ty, bytes.to_vec()), None)
 }
 
 fn array(form: Form, tensor: &Tensor) -> Node {

@@ -13,6 +13,7 @@ use crate::options::Options;
 
 /// Keeps a file that is no index from being read whole in search of a newline.
 const MAX_LINE_LEN: usize = 64 << 10;
+
 /// One line of an index.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

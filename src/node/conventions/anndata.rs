@@ -6,7 +6,6 @@
 use super::Attributes;
 use crate::base::error::{Result, bail};
 use crate::format::{Nothing, names};
-use crate::node::cursor::Cursor;
 use crate::node::graph::{Node, NodeRow, RecordNode};
 use crate::node::sequence::SequenceView;
 
@@ -39,7 +38,7 @@ fn nullable(members: Attributes<'_>) -> Result<Node> {
         if mask.get(row).number::<bool>()? {
             return Ok(missing());
         }
-        Ok(item(&values, row))
+        Ok(values.get(row).into_row())
     });
     Ok(column.into_sequence(len, None))
 }
@@ -52,7 +51,7 @@ fn categorical(members: Attributes<'_>) -> Result<Node> {
     let column = Node::indirect(move |row| {
         let code = codes.get(row).number::<i64>()?;
         match usize::try_from(code) {
-            Ok(position) if position < categories.len() => Ok(item(&categories, position)),
+            Ok(position) if position < categories.len() => Ok(categories.get(position).into_row()),
             _ if code == -1 => Ok(missing()),
             _ => bail!(
                 Malformed,
@@ -79,11 +78,6 @@ fn items_of(members: Attributes<'_>, name: &str) -> Result<SequenceView> {
         Ok(items.to_owned())
     };
     open().map_err(|error| error.within(name))
-}
-
-fn item(items: &SequenceView, index: usize) -> NodeRow {
-    let Cursor { node, context } = items.get(index);
-    node.row(context.row)
 }
 
 fn missing() -> NodeRow {

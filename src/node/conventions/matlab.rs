@@ -101,23 +101,16 @@ pub(in crate::node) fn csc_members(group: &RecordNode) -> Result<Option<Vec<Memb
         .vector()?
         .map_or(0, |offsets| offsets.len());
     let shape = [rows, offset_count.saturating_sub(1) as u64];
-    let vector = |ty: ElementType, bytes: &[u8]| {
-        Node::plain_array(
-            &[bytes.len() / ty.size()],
-            Node::numbers(ty, bytes.to_vec()),
-            None,
-        )
-    };
     // A matrix of zeros has neither indices nor values.
     let part = |name, ty| {
         members
             .find(name)
-            .map_or_else(|| vector(ty, &[]), |part| part.node)
+            .map_or_else(|| Node::vector(ty, &[]), |part| part.node)
     };
     Ok(Some(vec![
         Member::new(
             names::SHAPE,
-            vector(ElementType::U64, bytemuck::bytes_of(&shape)),
+            Node::vector(ElementType::U64, bytemuck::bytes_of(&shape)),
         ),
         Member::new(names::INDPTR, offsets.node),
         Member::new(names::INDICES, part("ir", ElementType::U64)),
@@ -153,8 +146,7 @@ fn reordered_elements(stored: &ArrayNode, own_shape: Vec<usize>) -> Result<Node>
     let elements: Vec<_> = (0..len).map(find).collect::<Result<_>>()?;
     Ok(Node::indirect(move |position| {
         let element = &elements[reversed_position(position, &own_shape)];
-        let Cursor { node, context } = element.clone().into();
-        Ok(node.row(context.row))
+        Ok(Cursor::from(element.clone()).into_row())
     }))
 }
 
