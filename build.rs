@@ -1,11 +1,13 @@
 //! Turns the version of libhdf5 that `hdf5-metno-sys` found into `cfg`s, since some calls differ.
-//! The `cfg` called `saving` says that there is a libhdf5 at all.
+//! The `cfg` called `saving` says that there is a libhdf5 at all. WebAssembly has none, even with the
+//! feature `save`.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(saving)");
     let families = std::env::var("CARGO_CFG_TARGET_FAMILY").unwrap_or_default();
-    if !families.contains("wasm") {
+    let has_feature = std::env::var_os("CARGO_FEATURE_SAVE").is_some();
+    if has_feature && !families.contains("wasm") {
         println!("cargo::rustc-cfg=saving");
     }
 

@@ -93,7 +93,10 @@ CHUNKED = {
     "250 MiB in columns": ((64000, 1024), (64000, 4), ["row by row"]),
     "1 GiB in columns": ((1 << 18, 1024), (1 << 18, 4), ["row by row"]),
 }
+TABLE_TASKS = ["one column", "as a table", "1,000 batches of 256 in order", "1,000 batches of 256, shuffled"]
 PARTS = [
+    "1M records: a bare array of its size",
+    *(f"{name}: {task}" for name in ["1M records", "1M appended records"] for task in TABLE_TASKS),
     "100,000 tensors: open and get one",
     "100,000 tensors by h5py: open and get one",
     *(f"{name}: {task}" for name, (_, _, tasks) in CHUNKED.items() for task in ["whole", *tasks]),

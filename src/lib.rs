@@ -1,6 +1,7 @@
 #![doc = include_str!("crate.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
-// What saving shares with loading is compiled whole, and the linker drops what is not used.
+// What saving shares with loading is compiled whole, and the linker drops what is not used. A build
+// with `save` still reports any code that nothing uses.
 #![cfg_attr(not(saving), allow(dead_code, unused_imports))]
 
 #[cfg(not(any(
@@ -37,14 +38,15 @@ mod parse;
 pub mod piecewise;
 mod reflect;
 #[cfg(feature = "remote")]
-mod remote;
+pub mod remote;
 #[cfg(saving)]
 mod repack;
 mod ser;
+pub mod table;
 mod value;
 pub mod with;
 
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 pub use archive::Mapped;
 pub use archive::{Archive, Entry, EntryKind, Storage};
 pub use array::{Matrix, SparseVector, Tensor, TensorView};
@@ -56,9 +58,6 @@ pub use base::region::Region;
 #[cfg(saving)]
 pub use checkpoints::{Better, Checkpoints};
 pub use de::Deserializer;
-#[doc(hidden)]
-#[cfg(saving)]
-pub use file::replace_file as __replace_file;
 pub use front::{from_file, from_reader, from_slice};
 #[cfg(saving)]
 pub use front::{from_group, to_file, to_group, to_vec, to_writer};
@@ -81,10 +80,9 @@ pub use options::{Layout, Options};
 pub use reflect::private as __private;
 pub use reflect::{Parameter, Reflect, RegisteredType, Shared, registered_types};
 #[cfg(feature = "remote")]
-#[doc(hidden)]
-pub use remote::program as __remote;
-#[cfg(feature = "remote")]
-pub use remote::{from_url, to_url};
+pub use remote::load::from_url;
+#[cfg(all(feature = "remote", saving))]
+pub use remote::save::to_url;
 #[cfg(saving)]
 pub use repack::repack;
 pub use ser::Serializer;
@@ -189,6 +187,7 @@ const _: () = {
     is_send_and_sync::<Shared<Vec<f32>>>();
     is_send_and_sync::<SparseVector<f32>>();
     is_send_and_sync::<Storage>();
+    is_send_and_sync::<table::Table>();
     is_send_and_sync::<Tensor>();
     is_send_and_sync::<Value>();
 };

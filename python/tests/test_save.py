@@ -191,3 +191,21 @@ def test_arrows_integers_with_gaps_stay_exact(path: Path) -> None:
     save(path, {"array": pyarrow.array(numbers), "frame": pd.DataFrame({"lists": lists})})
     assert load(path, "array") == numbers
     assert load(path, "frame/0/lists") == numbers
+
+
+@pytest.mark.parametrize("shape", [(3,), (2, 3)])
+@pytest.mark.parametrize("holders", [1, 2])
+def test_a_long_state_dict_is_a_group(path: Path, shape: tuple[int, ...], holders: int) -> None:
+    with h5py.File(path, "w") as file:
+        file.attrs["filetype"] = "serde-hdf5/1"
+        for layer in range(100):
+            tensor = file.create_dataset(f"layer.{layer}.0", data=np.full(shape, layer, np.float32))
+            if holders == 2:
+                tensor.attrs["$shared"] = True
+                file[f"layer.{layer}.1"] = tensor
+
+    save(path, {"model": load(path)})
+    with h5py.File(path) as file:
+        assert len(file["model"]) == 100 * holders
+        assert np.array_equal(file["model/layer.7.0"], np.full(shape, 7))
+        assert file["model/layer.7.0"] == file[f"model/layer.7.{holders - 1}"]

@@ -2,31 +2,14 @@
 
 #[cfg(saving)]
 mod edit;
-#[cfg(saving)]
-mod editing;
 mod entry;
-#[cfg(saving)]
-mod filetype;
-#[cfg(saving)]
-mod fit;
-#[cfg(saving)]
-mod log;
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 mod mapped;
-#[cfg(saving)]
-mod pattern;
-#[cfg(saving)]
-mod references;
-#[cfg(saving)]
-mod regrow;
+mod reserve;
 mod slices;
-#[cfg(saving)]
-mod target;
-#[cfg(saving)]
-mod unlink;
 
 pub use entry::{Entry, EntryKind, Storage};
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 pub use mapped::Mapped;
 pub(crate) use slices::read_region;
 
@@ -37,7 +20,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 #[cfg(saving)]
-use self::editing::Editing;
+use self::edit::Editing;
 use crate::base::error::{Error, Result, bail};
 use crate::base::process::ProcessBound;
 use crate::base::source::Stream;
@@ -191,16 +174,34 @@ impl Archive {
         Ok(())
     }
 
-    /// The size of the file in bytes. It is public for the program alone.
-    #[doc(hidden)]
-    pub fn __file_size(&self) -> Result<u64> {
-        Ok(self.file()?.size())
+    /// The size of the file in bytes, in the state that the archive shows.
+    ///
+    /// # Errors
+    /// It fails only for an archive that is open for changes, if those cannot be written.
+    pub fn file_size(&self) -> Result<u64> {
+        let file = self.file().map_err(|error| self.locate(error))?;
+        Ok(file.size())
     }
 
-    /// Whether an edit has taken the file's seal off. It is public for the program alone.
-    #[doc(hidden)]
-    pub fn __is_seal_under_edit(&self) -> Result<bool> {
-        seal::is_under_edit(self.file()?.source()?)
+    /// Whether the file has a [seal](Options::seal) now. This does not check the seal.
+    ///
+    /// ```
+    /// use serde_hdf5::{Archive, Options};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("model.h5");
+    ///
+    /// Options::new().seal(true).to_file(&path, &[0.5, 0.25])?;
+    /// assert!(Archive::open(&path)?.is_sealed()?);
+    /// # Ok::<(), serde_hdf5::Error>(())
+    /// ```
+    ///
+    /// A sealed file has none from its first edit until its writer closes it.
+    ///
+    /// # Errors
+    /// It fails if the file cannot be read.
+    pub fn is_sealed(&self) -> Result<bool> {
+        let look = || seal::is_present(self.file()?.source()?);
+        look().map_err(|error| self.locate(error))
     }
 
     /// Loads the value at `path`. The empty path is the whole file.
@@ -242,6 +243,12 @@ impl Archive {
     /// The root group, with fresh limits for what is read through it.
     fn root(&self) -> Result<Object> {
         self.file()?.root(&self.options.operation())
+    }
+
+    #[cfg(feature = "safetensors")]
+    pub(crate) fn has_root_attribute(&self, name: &str) -> Result<bool> {
+        let look = || self.root()?.has_attribute(name);
+        look().map_err(|error| self.locate(error))
     }
 
     fn is_editable(&self) -> bool {

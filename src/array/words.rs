@@ -37,6 +37,20 @@ fn recast<A: Pod, B: Pod>(vec: Vec<A>) -> Vec<B> {
     bytemuck::try_cast_vec(vec).unwrap_or_else(|(_, vec)| bytemuck::pod_collect_to_vec(&vec))
 }
 
+fn retain_rows<W: Copy>(words: &mut Vec<W>, mask: &[bool]) {
+    let width = words.len() / mask.len().max(1);
+    let mut kept = 0;
+    // Each row is copied whether or not it is kept, since a branch on the mask would be a guess.
+    for (row, &is_kept) in mask.iter().enumerate() {
+        match width {
+            1 => words[kept] = words[row],
+            _ => words.copy_within(row * width..(row + 1) * width, kept * width),
+        }
+        kept += usize::from(is_kept);
+    }
+    words.truncate(kept * width);
+}
+
 impl Words {
     fn empty(ty: ElementType) -> Self {
         // A complex number is aligned as its parts are.
@@ -74,6 +88,11 @@ impl Words {
         let mut words = Self::empty(ty);
         with_words!(&mut words, target => *target = with_words!(self, source => recast(source)));
         words
+    }
+
+    /// Takes the words for as many rows of one size as `mask` has, and keeps those where it is true.
+    pub(crate) fn retain(&mut self, mask: &[bool]) {
+        with_words!(self, vec => retain_rows(vec, mask));
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {

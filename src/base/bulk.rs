@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 use memmap2::{Mmap, MmapOptions};
 
 use super::error::Result;
@@ -45,7 +45,7 @@ pub(crate) fn read(
 ///
 /// # Safety
 /// Nothing may change or shorten that part while the map lives.
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 pub(crate) unsafe fn map(file: &File, offset: u64, len: usize) -> Result<Mmap> {
     if offset.saturating_add(len as u64) > file.size()? {
         return Err(ends_early(offset));

@@ -78,7 +78,7 @@ pub(crate) fn too_deep() -> Error {
 }
 
 /// Runs one level of a recursion, on a new stack if this one is nearly full.
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 pub(crate) fn with_stack<T>(level: impl FnOnce() -> T) -> T {
     const NEARLY_FULL: usize = 256 << 10;
     const NEW_STACK: usize = 4 << 20;
@@ -86,7 +86,7 @@ pub(crate) fn with_stack<T>(level: impl FnOnce() -> T) -> T {
 }
 
 /// WebAssembly cannot have another stack without code in C.
-#[cfg(not(saving))]
+#[cfg(target_family = "wasm")]
 pub(crate) fn with_stack<T>(level: impl FnOnce() -> T) -> T {
     level()
 }

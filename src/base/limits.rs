@@ -1,7 +1,8 @@
-//! How much a file may expand to when it is loaded.
+//! What things cost, and how much a file may expand to when it is loaded.
 //!
-//! The reader charges a [`Budget`] as it goes. The writer uses the same prices to make sure that
-//! what it saves stays within the default limits.
+//! Every price is set here. A load charges a [`Budget`] as it goes. A read in pieces reserves the
+//! same prices beforehand (`archive/reserve.rs`). A save adds them up too, and pads a file that would
+//! pass the default limits (`layout/loadable.rs`).
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -9,14 +10,17 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
-use super::chunk_grid;
-use super::error::{Result, error};
+use super::error::{Error, ErrorKind, Result, error};
 
 /// The price of an element that is not a number. Such an element need not be stored at all, and
 /// still takes time and memory to load.
 pub(crate) const ROW_COST: usize = 16;
 /// The price of visiting a chunk. Finding one takes about as long as reading so many bytes.
 pub(crate) const CHUNK_COST: usize = 4096;
+/// The price of a row without elements, which a load into a tensor gets free. Printing it is not.
+const EMPTY_ROW_COST: usize = 1;
+/// A sequence that is no longer than this may be a tuple, whose members a load gets free.
+pub(crate) const MAX_TUPLE_LEN: usize = 32;
 
 /// A chunk may be much larger than the part of it that is wanted. Decoding so many of its bytes
 /// counts as one toward [`Budget::count_work`], which allows for very well compressed chunks.
@@ -43,6 +47,9 @@ const FREE_OBJECTS: u64 = 10_000;
 /// Nothing that leads to an object takes less space in a file than a reference does.
 const BYTES_PER_OBJECT: u64 = 8;
 
+const MAX_BYTES_SETTING: &str = "Options::max_bytes";
+const MAX_OBJECTS_SETTING: &str = "Options::max_objects";
+
 /// The default of [`Options::max_bytes`](crate::Options::max_bytes) for a file of this size.
 pub(crate) fn default_max_bytes(file_size: u64) -> u64 {
     let early = file_size.min(EARLY_BYTES);
@@ -62,10 +69,36 @@ pub(crate) fn file_size_for(cost: u64) -> u64 {
 
 /// What reading a dataset once is charged.
 pub(crate) fn dataset_cost(shape: &[usize], element_size: usize, chunk: Option<&[usize]>) -> u64 {
-    let elements: usize = shape.iter().product();
-    let chunks = chunk.map_or(0, |chunk| chunk_grid::count(shape, chunk));
-    let data_cost = (elements as u64).saturating_mul(element_size as u64);
-    data_cost.saturating_add((chunks as u64).saturating_mul(CHUNK_COST as u64))
+    let data_cost = cost_of(shape.iter().product(), element_size);
+    data_cost.saturating_add(chunks_cost(shape, chunk))
+}
+
+/// What visiting all the chunks of a dataset is charged, if it has any.
+pub(crate) fn chunks_cost(shape: &[usize], chunk: Option<&[usize]>) -> u64 {
+    let Some(chunk) = chunk else {
+        return 0;
+    };
+    let mut cost = CHUNK_COST as u64;
+    for (len, &chunk_len) in shape.iter().zip(chunk) {
+        cost = cost.saturating_mul(len.div_ceil(chunk_len.max(1)) as u64);
+    }
+    cost
+}
+
+/// What a walk through an array is charged, at `price` for each element.
+///
+/// An array of shape `[n, 0]` has no elements, and is charged for its `n` empty rows.
+pub(crate) fn walk_cost(shape: &[usize], price: usize) -> u64 {
+    let (axes, price) = match shape.iter().position(|&len| len == 0) {
+        None => (shape, price),
+        Some(0) => return 0,
+        Some(empty_axis) => (&shape[..empty_axis], EMPTY_ROW_COST),
+    };
+    let mut cost = price as u64;
+    for &len in axes {
+        cost = cost.saturating_mul(len as u64);
+    }
+    cost
 }
 
 /// What handing out an array as nested sequences is charged for its inner sequences.
@@ -79,7 +112,21 @@ pub(crate) fn nesting_cost(shape: &[usize]) -> u64 {
 
 /// What a sequence of so many elements is charged, if they are not numbers.
 pub(crate) fn rows_cost(rows: usize) -> u64 {
-    (rows as u64).saturating_mul(ROW_COST as u64)
+    cost_of(rows, ROW_COST)
+}
+
+#[inline]
+fn cost_of(count: usize, price: usize) -> u64 {
+    (count as u64).saturating_mul(price as u64)
+}
+
+/// Whether an error comes from a [`Budget`], so that reading on would be pointless.
+pub(crate) fn is_refusal(error: &Error) -> bool {
+    error.kind() == ErrorKind::Limit
+        && matches!(
+            error.remedy(),
+            Some(MAX_BYTES_SETTING | MAX_OBJECTS_SETTING)
+        )
 }
 
 /// The limits that the user has set. `None` stands for the default, which grows with the file.
@@ -99,6 +146,8 @@ pub(crate) struct Budget {
     spent_bytes: AtomicU64,
     /// What the caller has announced that it will read in pieces.
     reserved_bytes: AtomicU64,
+    /// The shared values among that, by the identity of their objects.
+    reserved_shared: Mutex<HashSet<u128>>,
     opened_objects: AtomicU64,
     /// See [`Budget::count_work`].
     work: AtomicU64,
@@ -151,10 +200,18 @@ impl Budget {
         Ok(())
     }
 
+    /// Notes that a shared value is about to be reserved, and tells whether that is the first time.
+    pub(crate) fn is_first_holder_of(&self, object: u128) -> bool {
+        let mut reserved = self
+            .reserved_shared
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        reserved.insert(object)
+    }
+
     #[inline]
     fn spent_with(&self, count: usize, size: usize) -> u64 {
-        let wanted = (count as u64).saturating_mul(size as u64);
-        self.spent_bytes.load(Relaxed).saturating_add(wanted)
+        self.spent().saturating_add(cost_of(count, size))
     }
 
     /// What this read has been charged so far.
@@ -182,7 +239,7 @@ impl Budget {
             "the data expands to {total} bytes or more, past the limit of {limit}; \
              `Options::max_bytes` raises it"
         );
-        Err(error.with_remedy("Options::max_bytes"))
+        Err(error.with_remedy(MAX_BYTES_SETTING))
     }
 
     /// Counts an object or an attribute that is about to be opened.
@@ -199,7 +256,7 @@ impl Budget {
             "the links lead to more objects than the limit of {limit}; \
              `Options::max_objects` raises it"
         );
-        Err(error.with_remedy("Options::max_objects"))
+        Err(error.with_remedy(MAX_OBJECTS_SETTING))
     }
 
     /// Counts bytes that take time to go through and are not kept, such as those of a header.
@@ -219,7 +276,7 @@ impl Budget {
             "the file's structures lead through more than {limit} bytes; \
              `Options::max_bytes` raises the limit"
         );
-        Err(error.with_remedy("Options::max_bytes"))
+        Err(error.with_remedy(MAX_BYTES_SETTING))
     }
 
     /// Runs a read whose result is handed to the user, so that it does not count against the next.

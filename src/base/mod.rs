@@ -17,6 +17,8 @@ pub(crate) mod progress;
 pub(crate) mod region;
 pub(crate) mod size;
 pub(crate) mod source;
+#[cfg(saving)]
+pub(crate) mod store;
 pub(crate) mod strings;
 pub(crate) mod system;
 pub(crate) mod threads;

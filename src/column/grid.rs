@@ -1,9 +1,11 @@
 //! Recognising rows that are regular enough for one dataset, or for one table of scalars.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
-use super::{Annotation, ColumnContent, View};
+use super::{Annotation, ColumnContent, DenseArray, View};
 use crate::base::element::ElementType;
+use crate::base::error::Result;
 use crate::base::region::MAX_RANK;
 
 /// Rows that are all numbers, or all arrays of numbers of one shape.
@@ -32,7 +34,8 @@ impl<'a> View<'a> {
         (row_shape, view)
     }
 
-    fn common_list_len(self) -> Option<usize> {
+    /// The length of the rows, if they are lists that all have the same.
+    pub(crate) fn common_list_len(self) -> Option<usize> {
         let ColumnContent::List { offsets, .. } = self.content() else {
             return None;
         };
@@ -106,6 +109,34 @@ impl<'a> View<'a> {
         })
     }
 
+    /// The rows as one array, if they are arrays that all have one type and shape.
+    pub(crate) fn stack(self) -> Result<Option<NumberGrid<'a>>> {
+        let Some(arrays) = self.arrays().filter(|arrays| can_stack(arrays)) else {
+            return Ok(None);
+        };
+        let mut bytes = self.store.bytes_of(&arrays[0])?;
+        for array in &arrays[1..] {
+            let elements = self.store.bytes_of(array)?;
+            bytes.to_mut().extend_from_slice(&elements);
+        }
+        Ok(Some(NumberGrid {
+            row_shape: arrays[0].ty.shape.clone(),
+            element: arrays[0].ty.element,
+            bytes,
+        }))
+    }
+
+    /// Whether each row is a string or a unit variant.
+    pub(crate) fn is_text(self) -> bool {
+        self.is_scalar() && self.numbers().is_none()
+    }
+
+    /// Whether any of these strings or names holds NUL, at which an HDF5 string would end.
+    pub(crate) fn has_nul(self) -> bool {
+        let mut labels = (0..self.len()).filter_map(|row| self.label_bytes(row));
+        labels.any(|label| label.contains(&0))
+    }
+
     /// Whether each row is a number, a string or a unit variant.
     pub(crate) fn is_scalar(self) -> bool {
         let view = self.narrow();
@@ -140,6 +171,12 @@ impl<'a> View<'a> {
             _ => view.is_scalar(),
         }
     }
+}
+
+/// Whether arrays fit into one dataset that has one more axis.
+pub(crate) fn can_stack(arrays: &[Rc<DenseArray>]) -> bool {
+    let first = &arrays[0].ty;
+    first.shape.len() < MAX_RANK && arrays.iter().all(|array| array.ty == *first)
 }
 
 /// Joins columns row by row. Each row of each takes `item_bytes`.

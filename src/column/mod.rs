@@ -11,6 +11,7 @@
 //! [`ColumnContent::Mixed`] and has one *part* for each kind. The code says *slot* for the column that a
 //! value is pushed to, and *part* for the column that then holds it: the slot, or one of its parts.
 
+mod adapt;
 mod array;
 mod early;
 mod filler;
@@ -23,13 +24,14 @@ mod sparse;
 mod store;
 mod tags;
 mod tree;
+mod variants;
 mod view;
 mod weight;
 
 pub(crate) use array::{ArraySink, ArrayType, DenseArray, EarlyArrayId, Elements};
 pub(crate) use early::{EarlyColumn, NumberRows};
 pub(crate) use filler::{spread, spread_numbers};
-pub(crate) use grid::NumberGrid;
+pub(crate) use grid::{NumberGrid, can_stack};
 pub(crate) use push::{OpenList, RowKind};
 pub(crate) use record::{MAX_NAMELESS_FIELDS, OpenRecord};
 pub(crate) use regroup::{KeyOrder, Regrouped};
@@ -37,6 +39,7 @@ pub(crate) use shown::Shown;
 pub(crate) use sparse::SparseLines;
 pub(crate) use store::{SharedValue, Store};
 pub(crate) use tags::Tags;
+pub(crate) use variants::Variants;
 pub(crate) use view::View;
 
 use std::borrow::Cow;
@@ -159,9 +162,8 @@ pub(crate) struct EnumColumn {
     pub own_lineage: Option<Rc<Lineage>>,
 }
 
-#[derive(Clone, Copy)]
 pub(crate) struct VariantColumn {
-    pub name: &'static str,
+    pub name: Cow<'static, str>,
     /// serde's number for the variant.
     pub index: u32,
     /// The column of its data, unless it is a unit variant.
@@ -170,9 +172,9 @@ pub(crate) struct VariantColumn {
 
 /// One variant of an enum, as serde names it.
 #[derive(Clone, Copy)]
-pub(crate) struct SerdeVariant {
+pub(crate) struct SerdeVariant<'a> {
     pub enum_name: &'static str,
-    pub name: &'static str,
+    pub name: &'a str,
     pub index: u32,
     pub has_data: bool,
 }

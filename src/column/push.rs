@@ -3,6 +3,7 @@
 //! Each method first checks whether the row is of the same kind as the column's last one. That is
 //! the hot path, and needs no lookup. Anything else goes through a cold function.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -27,7 +28,7 @@ pub(crate) enum RowKind<'a> {
     Tuple(usize),
     /// A struct of this name.
     Record(&'static str),
-    Enum(SerdeVariant),
+    Enum(SerdeVariant<'a>),
     Annotated(&'a Annotation),
     Arrays,
     Shared,
@@ -86,31 +87,31 @@ impl Column {
 
 impl EnumColumn {
     #[inline(always)]
-    fn takes(&self, variant: SerdeVariant) -> bool {
+    fn takes(&self, variant: SerdeVariant<'_>) -> bool {
         same_name(variant.enum_name, self.name)
             && (self.likely_position(variant).is_some() || !self.clashes_with(variant))
     }
 
     /// Two enums may share their name and a variant's, and differ in whether that variant has data.
     #[inline(never)]
-    fn clashes_with(&self, variant: SerdeVariant) -> bool {
+    fn clashes_with(&self, variant: SerdeVariant<'_>) -> bool {
         self.variants.iter().any(|known| {
-            known.data.is_some() != variant.has_data && same_name(known.name, variant.name)
+            known.data.is_some() != variant.has_data && same_name(&known.name, variant.name)
         })
     }
 
     /// The position of a variant, if it is found at the first try.
     #[inline(always)]
-    fn likely_position(&self, variant: SerdeVariant) -> Option<usize> {
+    fn likely_position(&self, variant: SerdeVariant<'_>) -> Option<usize> {
         let position = *self.likely_positions.get(variant.low_bits())? as usize;
         let known = self.variants.get(position)?;
         let is_same =
-            std::ptr::eq(known.name, variant.name) && known.data.is_some() == variant.has_data;
+            std::ptr::eq(&*known.name, variant.name) && known.data.is_some() == variant.has_data;
         is_same.then_some(position)
     }
 }
 
-impl SerdeVariant {
+impl SerdeVariant<'_> {
     /// A hand-written `Serialize` may give any number, so the whole of it cannot be an index.
     #[inline(always)]
     fn low_bits(self) -> usize {
@@ -147,7 +148,7 @@ impl Columns {
     }
 
     /// Counts several rows of one kind, as [`Columns::add_row`] does one.
-    pub(super) fn add_rows(&mut self, slot: ColumnId, kind: RowKind<'_>, rows: usize) -> ColumnId {
+    pub(crate) fn add_rows(&mut self, slot: ColumnId, kind: RowKind<'_>, rows: usize) -> ColumnId {
         let part = self.part_for(slot, kind);
         self.count_rows(slot, part, rows);
         part
@@ -372,7 +373,7 @@ impl Columns {
     }
 
     /// The same for several rows, each of which is 1 for `Some` and 0 for `None`.
-    pub(super) fn push_optionals(&mut self, slot: ColumnId, somes: &[u8]) -> ColumnId {
+    pub(crate) fn push_optionals(&mut self, slot: ColumnId, somes: &[u8]) -> ColumnId {
         let part = self.add_rows(slot, RowKind::Optional, somes.len());
         let ColumnContent::Optional { tags, some } = &mut self[part].content else {
             chosen_for_another_kind()
@@ -387,7 +388,7 @@ impl Columns {
     }
 
     /// The same for several rows.
-    pub(super) fn push_annotations(
+    pub(crate) fn push_annotations(
         &mut self,
         slot: ColumnId,
         annotation: &Annotation,
@@ -479,7 +480,7 @@ impl Columns {
 
     /// Ends a row of a list or a map before the item `end`.
     #[inline]
-    pub(super) fn close_list_at(&mut self, list: OpenList, end: usize) {
+    pub(crate) fn close_list_at(&mut self, list: OpenList, end: usize) {
         let (ColumnContent::List { offsets, .. } | ColumnContent::Map { offsets, .. }) =
             &mut self[list.part].content
         else {
@@ -494,7 +495,7 @@ impl Columns {
     pub(crate) fn push_known_variant(
         &mut self,
         slot: ColumnId,
-        variant: SerdeVariant,
+        variant: SerdeVariant<'static>,
     ) -> Option<&VariantColumn> {
         let column = &mut self[slot];
         let ColumnContent::Enum(rows) = &mut column.content else {
@@ -514,24 +515,72 @@ impl Columns {
     pub(crate) fn push_variant(
         &mut self,
         part: ColumnId,
-        variant: SerdeVariant,
+        variant: SerdeVariant<'static>,
     ) -> Option<ColumnId> {
         let position = match self.enum_mut(part).likely_position(variant) {
             Some(position) => position,
-            None => self.find_or_add_variant(part, variant),
+            None => self.find_or_add_variant(part, variant, &|| variant.name.into()),
         };
         let column = self.enum_mut(part);
         column.tags.push(position as u32);
         column.variants[position].data
     }
 
-    /// Returns the variant's position.
+    /// Adds a row for each of `codes`, which are positions in `variants`.
+    ///
+    /// It returns the part that holds them, and for each variant that occurs and has data, the
+    /// column for that data. It adds nothing if the variants belong to different parts.
+    pub(crate) fn push_variants(
+        &mut self,
+        slot: ColumnId,
+        variants: &[SerdeVariant<'_>],
+        codes: &[u32],
+    ) -> Option<(ColumnId, Vec<Option<ColumnId>>)> {
+        let mut occurs = vec![false; variants.len()];
+        let mut occurring = Vec::new();
+        for &code in codes {
+            if !std::mem::replace(&mut occurs[code as usize], true) {
+                occurring.push(code as usize);
+            }
+        }
+        let kind = |code: usize| RowKind::Enum(variants[code]);
+        let known_part = self.find_part(slot, kind(occurring[0]));
+        if occurring
+            .iter()
+            .any(|&code| self.find_part(slot, kind(code)) != known_part)
+        {
+            return None;
+        }
+
+        let part = self.add_rows(slot, kind(occurring[0]), codes.len());
+        let mut positions = vec![0; variants.len()];
+        let mut data = vec![None; variants.len()];
+        for code in occurring {
+            let variant = variants[code];
+            let lasting_name = || variant.name.to_owned().into();
+            let position = self.find_or_add_variant(part, variant, &lasting_name);
+            positions[code] = position as u32;
+            data[code] = self.enum_mut(part).variants[position].data;
+        }
+        let tags = &mut self.enum_mut(part).tags;
+        for &code in codes {
+            tags.push(positions[code as usize]);
+        }
+        Some((part, data))
+    }
+
+    /// Returns the variant's position. `lasting_name` is called only if the enum does not have it yet.
     #[cold]
-    pub(super) fn find_or_add_variant(&mut self, part: ColumnId, variant: SerdeVariant) -> usize {
+    fn find_or_add_variant(
+        &mut self,
+        part: ColumnId,
+        variant: SerdeVariant<'_>,
+        lasting_name: &dyn Fn() -> Cow<'static, str>,
+    ) -> usize {
         let mut variants = self.enum_mut(part).variants.iter();
-        let position = match variants.position(|known| same_name(known.name, variant.name)) {
+        let position = match variants.position(|known| same_name(&known.name, variant.name)) {
             Some(position) => position,
-            None => self.add_variant(part, variant),
+            None => self.add_variant(part, variant, lasting_name()),
         };
         let likely = &mut self.enum_mut(part).likely_positions;
         likely.resize(likely.len().max(variant.low_bits() + 1), 0);
@@ -539,11 +588,16 @@ impl Columns {
         position
     }
 
-    fn add_variant(&mut self, part: ColumnId, variant: SerdeVariant) -> usize {
+    fn add_variant(
+        &mut self,
+        part: ColumnId,
+        variant: SerdeVariant<'_>,
+        name: Cow<'static, str>,
+    ) -> usize {
         let data = variant.has_data.then(|| self.add_child(part));
         let variants = &mut self.enum_mut(part).variants;
         variants.push(VariantColumn {
-            name: variant.name,
+            name,
             index: variant.index,
             data,
         });
@@ -551,7 +605,7 @@ impl Columns {
     }
 
     #[inline(always)]
-    pub(super) fn enum_mut(&mut self, part: ColumnId) -> &mut EnumColumn {
+    fn enum_mut(&mut self, part: ColumnId) -> &mut EnumColumn {
         let ColumnContent::Enum(column) = &mut self[part].content else {
             chosen_for_another_kind()
         };

@@ -70,9 +70,9 @@ impl OpenRecord {
         Self::of_rows(columns, part, 1)
     }
 
-    /// The same for several rows that have the same fields.
+    /// The same for several rows, whose fields arrive a column at a time.
     #[inline(always)]
-    pub(super) fn of_rows(columns: &Columns, part: ColumnId, rows: usize) -> Self {
+    pub(crate) fn of_rows(columns: &Columns, part: ColumnId, rows: usize) -> Self {
         let first = columns.record(part).fields.first();
         Self {
             part,
@@ -200,6 +200,16 @@ impl OpenRecord {
         Ok(column)
     }
 
+    /// Notes that only the rows where `mask` is true have the field whose column is `field`.
+    pub(crate) fn mask_field(&self, columns: &mut Columns, field: ColumnId, mask: &[bool]) {
+        let first_row = columns[self.part].len - self.rows;
+        let mut fields = columns.record_mut(self.part).fields.iter_mut();
+        let field = fields.find(|known| known.column == field);
+        let missing = &mut field.expect("it is a field of the record").missing;
+        let lacking = (first_row..).zip(mask).filter(|(_, has)| !**has);
+        missing.extend(lacking.map(|(row, _)| row));
+    }
+
     /// Ends the rows. Each field that has not arrived is noted as missing in them.
     #[inline(always)]
     pub(crate) fn close(self, columns: &mut Columns) {
@@ -264,6 +274,6 @@ impl Columns {
                 field_count += 1;
             }
         }
-        field_count <= MAX_NAMELESS_FIELDS
+        field_count <= MAX_NAMELESS_FIELDS.max(fields.len())
     }
 }

@@ -12,12 +12,15 @@ use crate::base::element::ElementType;
 use crate::base::error::Result;
 use crate::format::{Form, names};
 
+/// The name of records that have been plain maps. No type of Rust has it.
+const PLAIN_MAP: &str = "$map";
+
 /// A copy of some rows.
 ///
 /// In every copy, plain arrays are nested lists again, and a shared value with one holder is inline.
 pub(crate) struct Regrouped<'a> {
     store: &'a Store,
-    columns: Columns,
+    pub(super) columns: Columns,
     nested: NestedValues,
 }
 
@@ -48,6 +51,11 @@ impl<'a> Regrouped<'a> {
         }
     }
 
+    /// A copy that has no rows yet.
+    pub(super) fn empty(source: View<'a>) -> Self {
+        Self::new(source, NestedValues::Pooled)
+    }
+
     pub(crate) fn view(&self) -> View<'_> {
         View::whole(self.store, &self.columns, ROOT)
     }
@@ -71,7 +79,7 @@ impl<'a> Regrouped<'a> {
 
     /// The same rows, with no other change than those of every copy.
     pub(crate) fn plain(view: View<'a>) -> Result<Self> {
-        let mut copy = Self::new(view, NestedValues::Pooled);
+        let mut copy = Self::empty(view);
         copy.push(view, ROOT)?;
         Ok(copy)
     }
@@ -85,7 +93,7 @@ impl<'a> Regrouped<'a> {
 
     /// One row for each node of some trees: first the roots, then their descendants level by level.
     pub(crate) fn tree(roots: View<'a>) -> Result<Self> {
-        let mut copy = Self::new(roots, NestedValues::Pooled);
+        let mut copy = Self::empty(roots);
         let mut nodes = Level::roots(roots);
         let mut numbered = roots.len();
         while !nodes.is_empty() {
@@ -110,7 +118,7 @@ impl<'a> Regrouped<'a> {
         max_fields: usize,
     ) -> Result<Option<Self>> {
         // A trial comes first and copies no value, because an early array can be read back only once.
-        let mut trial = Self::new(maps, NestedValues::Pooled);
+        let mut trial = Self::empty(maps);
         let push_placeholder = |copy: &mut Self, _, slot| {
             copy.columns.push_unit(slot);
             Ok(())
@@ -118,7 +126,7 @@ impl<'a> Regrouped<'a> {
         if !trial.push_as_records(maps, order, max_fields, push_placeholder)? {
             return Ok(None);
         }
-        let mut copy = Self::new(maps, NestedValues::Pooled);
+        let mut copy = Self::empty(maps);
         copy.push_as_records(maps, order, max_fields, Self::push)?;
         Ok(Some(copy))
     }
@@ -131,10 +139,11 @@ impl<'a> Regrouped<'a> {
         max_fields: usize,
         push_value: impl Fn(&mut Self, View<'a>, ColumnId) -> Result<()>,
     ) -> Result<bool> {
+        let type_name = if maps.are_plain_maps() { PLAIN_MAP } else { "" };
         for map in maps.rows() {
             let (keys, values) = map.entries().expect("the rows are maps");
             let keys = keys.narrow();
-            let part = self.columns.add_row(ROOT, RowKind::Record(""));
+            let part = self.columns.add_row(ROOT, RowKind::Record(type_name));
             let mut record = OpenRecord::new(&self.columns, part);
             for (position, value) in values.rows().enumerate() {
                 let Some(name) = keys.label(position) else {
@@ -157,7 +166,7 @@ impl<'a> Regrouped<'a> {
 
     /// Arrays of differing shapes, as records of a shape and flat data.
     pub(crate) fn shapes_and_data(view: View<'a>, arrays: &[Rc<DenseArray>]) -> Result<Self> {
-        let mut copy = Self::new(view, NestedValues::Pooled);
+        let mut copy = Self::empty(view);
         let columns = &mut copy.columns;
         for array in arrays {
             let element = array.ty.element;
@@ -180,7 +189,7 @@ impl<'a> Regrouped<'a> {
 
 /// Copying rows of each kind. Wherever the rows are alike, they go a column at a time.
 impl<'a> Regrouped<'a> {
-    fn push(&mut self, rows: View<'a>, slot: ColumnId) -> Result<()> {
+    pub(super) fn push(&mut self, rows: View<'a>, slot: ColumnId) -> Result<()> {
         with_stack(|| self.push_on_this_stack(rows, slot))
     }
 
@@ -215,6 +224,9 @@ impl<'a> Regrouped<'a> {
             ColumnContent::Map { .. } => {
                 let (keys, values) = rows.entries().expect("they are maps");
                 let (list, values_slot) = self.columns.open_map(slot);
+                if !rows.are_plain_maps() {
+                    self.columns.note_keys_are_fields(list);
+                }
                 self.push_lists(rows, keys, list)?;
                 self.push(values, values_slot)?;
             }
@@ -327,7 +339,7 @@ impl<'a> Regrouped<'a> {
         Ok(())
     }
 
-    fn push_record_as_map(
+    pub(super) fn push_record_as_map(
         &mut self,
         value: View<'a>,
         record: &'a RecordColumn,
@@ -343,38 +355,23 @@ impl<'a> Regrouped<'a> {
     }
 
     fn push_variants(&mut self, rows: View<'a>, column: &EnumColumn, slot: ColumnId) -> Result<()> {
-        let variant = |code: u32| {
-            let stored = &column.variants[code as usize];
-            SerdeVariant {
-                enum_name: column.name,
-                name: stored.name,
-                index: stored.index,
-                has_data: stored.data.is_some(),
-            }
-        };
+        let variants = column.variants.iter().map(|stored| SerdeVariant {
+            enum_name: column.name,
+            name: &stored.name,
+            index: stored.index,
+            has_data: stored.data.is_some(),
+        });
+        let variants: Vec<_> = variants.collect();
         let codes = &column.tags.codes[rows.range()];
-        let part_for = |code| self.columns.find_part(slot, RowKind::Enum(variant(code)));
-        let mut all_codes = 0..column.variants.len() as u32;
-        if rows.len() > 1 && all_codes.any(|code| part_for(code) != part_for(codes[0])) {
+        let Some((part, data_slots)) = self.columns.push_variants(slot, &variants, codes) else {
             return self.push_one_by_one(rows, slot);
-        }
-
-        let kind = RowKind::Enum(variant(codes[0]));
-        let part = self.columns.add_rows(slot, kind, rows.len());
+        };
         self.copy_lineage(part, &column.own_lineage);
-        let mut positions = vec![None; column.variants.len()];
-        for &code in codes {
-            let position = *positions[code as usize]
-                .get_or_insert_with(|| self.columns.find_or_add_variant(part, variant(code)));
-            self.columns.enum_mut(part).tags.push(position as u32);
-        }
 
-        for ((code, stored), position) in (0..).zip(&column.variants).zip(positions) {
-            if let Some(position) = position
+        for ((code, stored), data_slot) in (0..).zip(&column.variants).zip(data_slots) {
+            if let Some(data_slot) = data_slot
                 && let Some(data) = stored.data
             {
-                let copy = self.columns.enum_mut(part).variants[position];
-                let data_slot = copy.data.expect("the variant has data");
                 self.push(rows.tagged(&column.tags, code, data), data_slot)?;
             }
         }
@@ -447,5 +444,16 @@ impl<'a> Regrouped<'a> {
             }
         }
         Ok(())
+    }
+}
+
+impl View<'_> {
+    /// Whether the rows are maps that are no structs, or records that have been made of such.
+    pub(crate) fn are_plain_maps(self) -> bool {
+        match self.content() {
+            ColumnContent::Map { has_fields, .. } => !has_fields,
+            ColumnContent::Record(record) => record.name == PLAIN_MAP,
+            _ => false,
+        }
     }
 }

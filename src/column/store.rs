@@ -23,6 +23,8 @@ pub(crate) struct Store {
     pub shared_numbers: HashMap<usize, usize>,
     /// The weight of all arrays so far, as [`weight_of_array`] counts it.
     pub weight: usize,
+    /// Whether a field or an entry has had a bare `str`, which only the tag of an enum is.
+    pub has_text_tags: bool,
     /// Without a sink, all arrays stay in memory.
     pub sink: Option<Rc<dyn ArraySink>>,
 }
@@ -45,6 +47,7 @@ impl Store {
             shared: Vec::new(),
             shared_numbers: HashMap::new(),
             weight: 0,
+            has_text_tags: false,
             sink,
         }
     }
@@ -91,6 +94,22 @@ impl Store {
             Elements::InMemory(bytes) => Ok(bytes.into()),
             Elements::Early(id) | Elements::Reserved(id) => Ok(self.sink().take_back(*id)?.into()),
         }
+    }
+
+    /// Whether the value holds an enum with a tag, whose variants can give one field several types.
+    pub(crate) fn has_tagged_enums(&self) -> bool {
+        // A tag beside the content is a unit variant, of an enum that has the struct's own name.
+        let has_adjacent_tag = |column: &Column| {
+            let ColumnContent::Record(record) = &column.content else {
+                return false;
+            };
+            let first = record
+                .fields
+                .first()
+                .map(|field| &self.columns[field.column].content);
+            matches!(first, Some(ColumnContent::Enum(tags)) if tags.name == record.name && !tags.name.is_empty())
+        };
+        self.has_text_tags || self.columns.0.iter().any(has_adjacent_tag)
     }
 
     /// The lowest version of the format that can hold the value.

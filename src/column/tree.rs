@@ -72,6 +72,16 @@ impl Level {
 }
 
 impl View<'_> {
+    /// Whether any of these trees has more than so many levels below its root.
+    pub(crate) fn is_deeper_than(self, levels: usize) -> bool {
+        let mut children = children_of(&[self]);
+        for _ in 0..levels {
+            let nodes: Vec<_> = children.iter().map(|&row| self.pooled(row)).collect();
+            children = children_of(&nodes);
+        }
+        !children.is_empty()
+    }
+
     fn is_continued_by(self, next: Self) -> bool {
         std::ptr::eq(self.columns, next.columns) && self.id == next.id && self.end == next.start
     }

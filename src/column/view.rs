@@ -203,7 +203,7 @@ impl<'a> View<'a> {
     }
 
     /// The variants of an enum that have data, each with the data of these rows, which may be none.
-    pub(crate) fn variants(self) -> impl Iterator<Item = (&'static str, Self)> {
+    pub(crate) fn variants(self) -> impl Iterator<Item = (&'a str, Self)> {
         let column = match self.content() {
             ColumnContent::Enum(column) => Some(column),
             _ => None,
@@ -211,19 +211,25 @@ impl<'a> View<'a> {
         column.into_iter().flat_map(move |column| {
             let numbered = (0..).zip(&column.variants);
             numbered.filter_map(move |(code, variant)| {
-                Some((variant.name, self.tagged(&column.tags, code, variant.data?)))
+                Some((
+                    &*variant.name,
+                    self.tagged(&column.tags, code, variant.data?),
+                ))
             })
         })
     }
 
     /// The name and the data of the first row's variant, if it is one with data.
-    pub(crate) fn variant(self) -> Option<(&'static str, Self)> {
+    pub(crate) fn variant(self) -> Option<(&'a str, Self)> {
         let ColumnContent::Enum(column) = self.content() else {
             return None;
         };
         let variant = column.variant_of(self.start);
         let code = column.tags.codes[self.start];
-        Some((variant.name, self.tagged(&column.tags, code, variant.data?)))
+        Some((
+            &*variant.name,
+            self.tagged(&column.tags, code, variant.data?),
+        ))
     }
 }
 
@@ -280,6 +286,25 @@ impl View<'_> {
             }
             _ => view,
         }
+    }
+
+    /// Narrows it, and also passes through all annotations.
+    pub(crate) fn unannotated(self) -> Self {
+        let view = self.narrow();
+        match view.annotation() {
+            Some(_) => view.inner().unannotated(),
+            None => view,
+        }
+    }
+
+    /// The narrowed parts of a mixed column that have any of its rows. Any other view is its own part.
+    pub(crate) fn parts(self) -> Vec<Self> {
+        let ColumnContent::Mixed { .. } = self.content() else {
+            return vec![self];
+        };
+        let parts = self.children().into_iter();
+        let with_rows = parts.filter(|part| !part.is_empty());
+        with_rows.map(Self::narrow).collect()
     }
 
     /// Narrows it, and also passes through a field's hint.

@@ -1,19 +1,20 @@
 //! A value for a visitor that gave no hint: as it was saved if it is ours, else as it is stored.
 
-use std::any::type_name;
-
 use serde::de::value::{SeqDeserializer, U16Deserializer};
 use serde::de::{Deserializer as _, Visitor};
 
 use super::maps::visit_map;
 use super::records::{visit_entry, visit_record};
 use super::sequences::FoundSequence;
-use super::{Asked, Frame, tickets};
+use super::{Asked, Frame, expected, tickets};
 use crate::base::depth::Depth;
 use crate::base::element::{ByteFloat, ElementType};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::{Nothing, version};
 use crate::node::{Author, Bare, Body, Cursor, Mark, Numbers, Peeled, Resolved, Wrapper, present};
+
+/// What the visitor of `serde_json::Value` says that it takes.
+const EXPECTING_JSON: &str = "any valid JSON value";
 
 /// What a value is to a visitor that takes anything.
 enum Unhinted {
@@ -135,7 +136,7 @@ fn visit_bytes<'de, V: Visitor<'de>>(value: &Bare, visitor: V) -> Result<V::Valu
     };
     let bytes = bytes.into_owned();
     // `serde_json::Value` refuses bytes, and holds them as numbers when it serializes them.
-    if type_name::<V::Value>() == "serde_json::value::Value" {
+    if expected(&visitor).to_string() == EXPECTING_JSON {
         return visitor.visit_seq(SeqDeserializer::new(bytes.into_iter()));
     }
     visitor.visit_byte_buf(bytes)

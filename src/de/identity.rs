@@ -172,7 +172,7 @@ pub(super) fn tuple_request<'de, V: Visitor<'de>>(len: usize) -> TupleRequest {
 /// The form of the nalgebra matrix whose storage `V` builds from a tuple of `len` items.
 #[cfg(feature = "nalgebra")]
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(super) fn nalgebra_form<'de, V: Visitor<'de>>(len: usize) -> Option<Form> {
+pub(crate) fn nalgebra_form<'de, V: Visitor<'de>>(len: usize) -> Option<Form> {
     use nalgebra::{Const, Dyn};
 
     use crate::array::crates::for_each_nalgebra_element;
@@ -202,6 +202,6 @@ pub(super) fn nalgebra_form<'de, V: Visitor<'de>>(len: usize) -> Option<Form> {
     clippy::extra_unused_type_parameters,
     reason = "it has the signature that it has with the feature"
 )]
-pub(super) fn nalgebra_form<'de, V: Visitor<'de>>(_len: usize) -> Option<Form> {
+pub(crate) fn nalgebra_form<'de, V: Visitor<'de>>(_len: usize) -> Option<Form> {
     None
 }

@@ -30,6 +30,7 @@ mod structs;
 mod tickets;
 
 pub(crate) use holder::{load_holder, load_inside_newtype};
+pub(crate) use identity::nalgebra_form;
 pub(crate) use native::if_ours;
 pub use public::Deserializer;
 pub(crate) use public::ReadScope;

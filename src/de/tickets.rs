@@ -16,8 +16,8 @@ use serde::Deserialize;
 use serde::de::value::SeqDeserializer;
 use serde::de::{self, DeserializeOwned, IntoDeserializer, Visitor};
 
-use super::Deserializer;
 use super::identity::value_type_asked_by;
+use super::{Deserializer, positional};
 use crate::base::depth::Depth;
 use crate::base::error::{Error, Result, error, refused_newtypes};
 use crate::node::{Cursor, Holder, Sharing};
@@ -125,6 +125,10 @@ impl Drop for Run {
 impl Deserializer {
     /// Loads a whole value.
     pub(crate) fn load<T: DeserializeOwned>(self) -> Result<T> {
+        positional::with_names_as_fallback(|| self.load_with_tickets())
+    }
+
+    fn load_with_tickets<T: DeserializeOwned>(&self) -> Result<T> {
         let scope = Scope::open();
         let first_run = Run::start(None);
         let loaded = T::deserialize(self.duplicate());
@@ -138,7 +142,7 @@ impl Deserializer {
 
         let holders_with_tickets = first_run.buffered_holders();
         let second_run = Run::start(Some(redemptions));
-        let loaded = T::deserialize(self)?;
+        let loaded = T::deserialize(self.duplicate())?;
         // Such a holder comes after the place where the first run failed, and so has had no ticket.
         if second_run.buffered_holders() > holders_with_tickets {
             return Err(plain_holder());

@@ -32,7 +32,7 @@ impl Staged {
         };
         let temporary = TemporaryFile::create_in(target.folder(), create)?;
 
-        // The umask may have made it read-only, and libhdf5 opens it again by its name.
+        // The umask may have made it read-only, and the writers of reserved arrays open it by its name.
         let created = temporary.file().metadata()?.permissions();
         if created.readonly() {
             permissions.get_or_insert(Permissions::of(temporary.path())?);
@@ -107,20 +107,6 @@ fn permissions_to_take_over(path: &Path) -> Result<Option<Permissions>> {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(Error::from(cause).during("the old file may not be replaced")),
     }
-}
-
-/// Replaces the file at `path` with what `write` writes, as a save does.
-///
-/// It is public for the program's JSON export alone.
-pub fn replace_file<E: From<Error>>(
-    path: &Path,
-    write: impl FnOnce(&File) -> Result<(), E>,
-) -> Result<(), E> {
-    let in_file = |error: Error| error.in_file(path);
-    let staged = Staged::beside(path).map_err(in_file)?;
-    write(staged.file())?;
-    staged.commit(true).map_err(in_file)?;
-    Ok(())
 }
 
 /// Creates a folder and any that are missing above it. With `sync`, they are on the disk after this.

@@ -39,7 +39,7 @@ impl Purpose<'_> {
         xxh3_64_with_seed(name.as_encoded_bytes(), seed)
     }
 
-    pub(super) fn flag(self) -> u64 {
+    fn flag(self) -> u64 {
         flag::CLAIMS.start + self.key() % (flag::CLAIMS.end - flag::CLAIMS.start)
     }
 }
@@ -117,7 +117,19 @@ impl<'a> Claims<'a> {
         }
     }
 
-    /// The same, but it fails with `WouldBlock` if another has made this claim.
+    /// The same for a claim that is not worth a lock file. It is `None` unless the folder takes flags.
+    pub(super) fn make_by_flag(&self, purpose: Purpose<'_>) -> Option<Claim> {
+        let raised = Flag::raise(self.opened.as_ref()?, purpose.flag());
+        raised.ok().map(Claim::Flag)
+    }
+
+    /// Whether another may have made such a claim.
+    pub(super) fn may_be_flagged(&self, purpose: Purpose<'_>) -> bool {
+        let is_flagged = |folder| flag::may_be_raised(folder, purpose.flag());
+        self.opened.as_deref().is_some_and(is_flagged)
+    }
+
+    /// Does [`Claims::make`], but fails with `WouldBlock` if another has made this claim.
     pub(crate) fn make_alone(&self, purpose: Purpose<'_>) -> io::Result<Claim> {
         match &self.opened {
             Some(folder) => Flag::raise_alone(folder, purpose.flag()).map(Claim::Flag),
@@ -128,9 +140,7 @@ impl<'a> Claims<'a> {
     /// Fails with `WouldBlock` if another has made this claim.
     pub(super) fn check_is_free(&self, purpose: Purpose<'_>) -> io::Result<()> {
         match &self.opened {
-            Some(folder) if flag::may_be_raised(folder, purpose.flag()) => {
-                Err(io::ErrorKind::WouldBlock.into())
-            }
+            Some(_) if self.may_be_flagged(purpose) => Err(io::ErrorKind::WouldBlock.into()),
             Some(_) => Ok(()),
             None => LockFile::check_there_is_none(self.folder, purpose.key()),
         }

@@ -1,27 +1,25 @@
 //! Whole files on disk: replacing one atomically, locking it, and sealing it.
 
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 mod atomic;
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 pub(crate) mod claim;
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 pub(crate) mod lock;
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 mod lock_file;
 pub(crate) mod other_tools;
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 mod place;
 pub(crate) mod seal;
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 mod temporary;
 
-#[cfg(saving)]
-pub use atomic::replace_file;
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 pub(crate) use atomic::{Staged, create_folder};
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 pub(crate) use lock::WriterLock;
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 pub(crate) use temporary::remove_abandoned_files;
 
 use std::path::Path;

@@ -1,17 +1,14 @@
 //! A digest of the whole file in its user block, which is checked before anything is parsed.
 
-use std::fs::File;
-
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use crate::base::error::{Error, Result, bail, error};
 use crate::base::size;
 use crate::base::source::{Medium, SharedSource, Source};
-use crate::base::system::FileExt;
+#[cfg(saving)]
+use crate::base::store::{ByteStore, WriteOrder};
 use crate::base::threads::Threads;
 use crate::journal;
-#[cfg(saving)]
-use crate::journal::{JournaledFile, WriteOrder};
 
 /// The smallest user block that HDF5 allows.
 pub(crate) const USER_BLOCK_BYTES: u64 = 512;
@@ -89,14 +86,8 @@ pub(crate) fn check(
 }
 
 /// Whether a file has a seal. Only its start is read.
-#[cfg(feature = "remote")]
 pub(crate) fn is_present(file: &dyn Source) -> Result<bool> {
     Ok(Seal::parse(&start_of(file)?).is_some())
-}
-
-/// Whether an edit has taken the seal off, and has not put a new one on yet.
-pub(crate) fn is_under_edit(file: &dyn Source) -> Result<bool> {
-    Ok(start_of(file)? == *UNDER_EDIT)
 }
 
 /// The bytes that hold the seal if there is one.
@@ -152,33 +143,17 @@ fn broken(reason: &str) -> Error {
     error.with_remedy("Options::seal(false)")
 }
 
-/// Seals a closed file that has a user block.
+/// Seals a file that has a user block, and that libhdf5 has closed.
 #[cfg(saving)]
-pub(crate) fn write(file: &File, threads: Threads) -> Result<()> {
+pub(crate) fn write(file: &dyn ByteStore, threads: Threads) -> Result<()> {
     let seal = compute_seal(file, threads)?;
-    file.write_all_at(&seal.to_bytes(), 0)?;
-    Ok(())
-}
-
-/// Seals the bytes of a file that has a user block.
-pub(crate) fn write_bytes(bytes: &mut [u8], threads: Threads) -> Result<()> {
-    let seal = compute_seal(&&*bytes, threads)?;
-    bytes[..SEAL_BYTES].copy_from_slice(&seal.to_bytes());
-    Ok(())
+    file.write_in_order(0, &seal.to_bytes(), WriteOrder::Header)
 }
 
 /// Takes the digest out of a sealed file that is about to change, as a part of that change.
 #[cfg(saving)]
-pub(crate) fn suspend(file: &JournaledFile) {
-    file.write(0, UNDER_EDIT, WriteOrder::Data);
-}
-
-/// Seals a file whose edits are over, as a part of its last change.
-#[cfg(saving)]
-pub(crate) fn renew(file: &JournaledFile, threads: Threads) -> Result<()> {
-    let seal = compute_seal(file, threads)?;
-    file.write(0, &seal.to_bytes(), WriteOrder::Header);
-    Ok(())
+pub(crate) fn suspend(file: &dyn ByteStore) -> Result<()> {
+    file.write_at(0, UNDER_EDIT)
 }
 
 /// The last commit of a file that another one leads to, once any seal on it has been checked.

@@ -10,9 +10,9 @@ use std::sync::Arc;
 
 use tempfile::TempPath;
 
-use super::claim::{Locks, Purpose};
+use super::claim::{Claim, Claims, Locks, Purpose};
 use crate::base::error::Result;
-use crate::base::flag::{self, Flag};
+use crate::base::flag;
 use crate::base::process::ProcessBound;
 use crate::base::system;
 
@@ -25,7 +25,7 @@ pub(super) struct TemporaryFile {
     path: PathBuf,
     remover: ProcessBound<TempPath>,
     locks: Locks,
-    _in_use: Option<Flag>,
+    _in_use: Option<Claim>,
 }
 
 impl TemporaryFile {
@@ -34,11 +34,11 @@ impl TemporaryFile {
         folder: &Path,
         create: impl Fn(&Path) -> io::Result<File>,
     ) -> io::Result<Self> {
-        let opened_folder = File::open(folder).ok().map(Arc::new);
+        // Whether the file itself takes flags shows only once it exists.
+        let claims = Claims::new(folder, Locks::Working);
         let claim_and_create = |path: &Path| {
-            let flag = Purpose::Staging(path.file_name().unwrap_or_default()).flag();
-            let raise = |folder| Flag::raise(folder, flag).ok();
-            let in_use = opened_folder.as_ref().and_then(raise);
+            let name = path.file_name().unwrap_or_default();
+            let in_use = claims.make_by_flag(Purpose::Staging(name));
             Ok((create(path)?, in_use))
         };
         let ((file, in_use), path) = tempfile::Builder::new()
@@ -78,6 +78,8 @@ impl TemporaryFile {
         let mut remover = self.remover.into_inner()?;
         system::replace(&self.path, target, announce)?;
         remover.disable_cleanup(true);
+        // A checkpoint stays open until it has been synced. If this fails, closing it lowers the flag.
+        let _ = flag::lower(&self.file, flag::STAGED);
         Ok(())
     }
 }
@@ -86,18 +88,17 @@ impl TemporaryFile {
 ///
 /// One that cannot be examined or removed stays. It takes space, and does no other harm.
 pub(crate) fn remove_abandoned_files(folder: &Path) -> io::Result<()> {
-    // Windows does not open a folder so. Nor does it remove a file that libhdf5 has open.
-    let opened_folder = File::open(folder).ok();
+    let claims = Claims::new(folder, Locks::Working);
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        if is_abandoned(opened_folder.as_ref(), &entry).unwrap_or(false) {
+        if is_abandoned(&claims, &entry).unwrap_or(false) {
             let _ = fs::remove_file(entry.path());
         }
     }
     Ok(())
 }
 
-fn is_abandoned(folder: Option<&File>, entry: &fs::DirEntry) -> io::Result<bool> {
+fn is_abandoned(claims: &Claims<'_>, entry: &fs::DirEntry) -> io::Result<bool> {
     let name = entry.file_name();
     let is_temporary = name
         .to_str()
@@ -105,8 +106,7 @@ fn is_abandoned(folder: Option<&File>, entry: &fs::DirEntry) -> io::Result<bool>
     if !is_temporary || !entry.file_type()?.is_file() {
         return Ok(false);
     }
-    let is_in_use = folder
-        .is_some_and(|folder| flag::may_be_raised(folder, Purpose::Staging(&name).flag()))
+    let is_in_use = claims.may_be_flagged(Purpose::Staging(&name))
         || flag::is_raised(&File::open(entry.path())?, flag::STAGED)?;
     Ok(!is_in_use)
 }

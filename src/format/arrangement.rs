@@ -50,14 +50,10 @@ pub(crate) fn weight_of_array(bytes: usize) -> usize {
     if bytes >= LARGE_ARRAY_BYTES { bytes } else { 0 }
 }
 
-/// Whether an array is a matrix or a tensor. A map that holds one is taken for a model's parameters
-/// by name, and is a group however long and light it is.
-pub(crate) fn is_tensor(form: Form, shape: &[usize]) -> bool {
-    match form {
-        Form::Plain => false,
-        Form::Tensor | Form::Burn | Form::BurnBool => true,
-        _ => shape.len() >= 2,
-    }
+/// Whether an array of this form is some type's vector, matrix or tensor, as a `Vec` is not. A map from
+/// strings that holds one is taken for a model's parameters, and is a group however long and light it is.
+pub(crate) fn is_tensor(form: Form) -> bool {
+    !matches!(form, Form::Plain | Form::Bytes | Form::Text)
 }
 
 /// Filler costs next to nothing once it is compressed, so a large column of mostly filler always is.

@@ -1,5 +1,24 @@
 //! The values of the marker attributes.
 
+use crate::base::error::Result;
+use crate::parse::{Cells, Object};
+
+/// An attribute that is one string, or `None` if it is missing or is anything else.
+pub(crate) fn text_attribute(object: &Object, name: &str) -> Result<Option<String>> {
+    if !object.has_attribute(name)? {
+        return Ok(None);
+    }
+    let (extent, Cells::Text(strings, padding)) = object.read_attribute(name)? else {
+        return Ok(None);
+    };
+    if extent.len() != 1 {
+        return Ok(None);
+    }
+    let stored = strings.get(0);
+    let text = padding.map_or(stored, |padding| padding.strip(stored));
+    Ok(String::from_utf8(text.to_vec()).ok())
+}
+
 /// Defines an enum whose variants are stored as the given strings.
 macro_rules! named_enum {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {

@@ -7,4 +7,4 @@ pub(crate) mod names;
 pub(crate) mod survey;
 pub(crate) mod version;
 
-pub(crate) use markers::{Form, GroupKind, Nothing};
+pub(crate) use markers::{Form, GroupKind, Nothing, text_attribute};

@@ -54,11 +54,18 @@ pub(super) fn open(
         let builder = group.as_builder();
         if !builder.file().can_be_parsed()? {
             let excerpt = group.excerpt(&[&location.name, name])?;
-            return node::member_value(excerpt.clone(), excerpt, "", &location.name, name);
+            return node::member_value(excerpt.clone(), excerpt, "", &location.name, name, options);
         }
         let root = builder.file().parsed()?.root(builder.operation())?;
         let parsed = root.relative(builder.address()?)?;
-        let value = node::member_value(root, parsed, &location.group_path, &location.name, name)?;
+        let value = node::member_value(
+            root,
+            parsed,
+            &location.group_path,
+            &location.name,
+            name,
+            options,
+        )?;
         // If the caller unlinks the member before it is read, libhdf5 must not use its space again.
         let held = [&location.name, name].map(|name| group.hold_member(name));
         Ok(value.holding(held))

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::base::error::{Error, Result};
+use crate::base::store::{MemoryStore, NewFileStore};
 use crate::column::{ArraySink, Store};
 use crate::file::{Staged, seal};
-use crate::h5::{Builder, LibraryFile, OwnedImage};
+use crate::h5::{Builder, LibraryFile};
 use crate::layout::{self, EarlyArrays, Top};
 use crate::options::Options;
 use crate::ser::{Destination, Serializer};
@@ -20,6 +21,7 @@ struct NewFile {
     // The fields are dropped in this order, so the file is closed before it is removed.
     root: Builder,
     file: Arc<LibraryFile>,
+    store: Arc<NewFileStore>,
     staged: Staged,
 }
 
@@ -27,16 +29,24 @@ impl NewFile {
     fn create(path: &Path, options: &Options) -> Result<Self> {
         options.check_compression()?;
         let staged = Staged::beside(path)?;
-        let file = LibraryFile::create(staged.path(), user_block_for(options))?;
+        let store = Arc::new(NewFileStore::new(staged.file().clone()));
+        let file = LibraryFile::create(store.clone(), user_block_for(options))?;
         let root = file.root(&options.operation())?;
-        Ok(Self { root, file, staged })
+        Ok(Self {
+            root,
+            file,
+            store,
+            staged,
+        })
     }
 
     fn close(self) -> Result<WrittenFile> {
         layout::keep_saved_file_loadable(&self.root)?;
         self.root.close()?;
+        self.file.close()?;
+        self.store.write_out()?;
         Ok(WrittenFile {
-            descriptor: self.file.close()?,
+            store: self.store,
             staged: self.staged,
             reserved_offsets: Vec::new(),
         })
@@ -45,7 +55,7 @@ impl NewFile {
 
 /// A file that libhdf5 is done with, and that is not yet in its place.
 pub(crate) struct WrittenFile {
-    descriptor: Arc<fs::File>,
+    store: Arc<NewFileStore>,
     staged: Staged,
     /// See [`EarlyArrays::reserved_offsets`].
     pub reserved_offsets: Vec<u64>,
@@ -58,7 +68,7 @@ impl WrittenFile {
     }
 
     pub(crate) fn descriptor(&self) -> &Arc<fs::File> {
-        &self.descriptor
+        self.staged.file()
     }
 
     /// Seals it and syncs it as the options ask, and puts it in its place.
@@ -69,7 +79,8 @@ impl WrittenFile {
 
     fn seal(&self, options: &Options) -> Result<()> {
         if options.seal == Some(true) {
-            seal::write(&self.descriptor, options.operation().threads)?;
+            seal::write(&*self.store, options.operation().threads)?;
+            self.store.write_out()?;
         }
         Ok(())
     }
@@ -102,7 +113,7 @@ impl Options {
         let private = tempfile::NamedTempFile::new()?;
         let written = self.write_new_file(private.path(), value, |_| Ok(()))?;
         written.seal(self)?;
-        Ok(written.descriptor)
+        Ok(written.descriptor().clone())
     }
 
     fn write_new_file<T: ?Sized + Serialize>(
@@ -112,9 +123,7 @@ impl Options {
         mark: impl FnOnce(&Builder) -> Result<()>,
     ) -> Result<WrittenFile> {
         let file = NewFile::create(path, self)?;
-        let reserved_offsets = write_root(&file.root, self, |sink| {
-            Serializer::of(value, Some(sink), self)
-        })?;
+        let reserved_offsets = write_root(&file.root, value, self)?;
         mark(&file.root)?;
         Ok(WrittenFile {
             reserved_offsets,
@@ -187,29 +196,33 @@ impl Destination for FileDestination {
     }
 }
 
-/// The bytes of a file that holds the value which `serialize` takes in. They are not yet sealed.
-pub(super) fn write_image(
+/// The bytes of a file that holds a value.
+pub(super) fn write_to_memory<T: ?Sized + Serialize>(
     options: &Options,
-    serialize: impl FnOnce(Rc<dyn ArraySink>) -> Result<Serializer>,
+    value: &T,
 ) -> Result<Vec<u8>> {
     options.check_compression()?;
-    let image = OwnedImage::create(user_block_for(options))?;
-    let root = image.file().root(&options.operation())?;
-    write_root(&root, options, serialize)?;
+    let store = Arc::new(MemoryStore::default());
+    let file = LibraryFile::create(store.clone(), user_block_for(options))?;
+    let root = file.root(&options.operation())?;
+    write_root(&root, value, options)?;
     layout::keep_saved_file_loadable(&root)?;
     root.close()?;
-    image.into_bytes()
+    file.close()?;
+    if options.seal == Some(true) {
+        seal::write(&*store, options.operation().threads)?;
+    }
+    Ok(store.take())
 }
 
-/// Makes the value which `serialize` takes in that of a whole file, and returns the offsets of its
-/// reserved arrays.
-fn write_root(
+/// Makes a value that of a whole file, and returns the offsets of its reserved arrays.
+fn write_root<T: ?Sized + Serialize>(
     root: &Builder,
+    value: &T,
     options: &Options,
-    serialize: impl FnOnce(Rc<dyn ArraySink>) -> Result<Serializer>,
 ) -> Result<Vec<u64>> {
     let early = Rc::new(EarlyArrays::new(root, options)?);
-    let serializer = serialize(early.clone())?;
+    let serializer = Serializer::of(value, Some(early.clone()), options)?;
     layout::write(serializer.only_value()?, &early, Top::Root(root), options)?;
     Ok(early.reserved_offsets())
 }

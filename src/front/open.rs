@@ -13,7 +13,7 @@ use crate::de::{Deserializer, ReadScope};
 use crate::file::{check_is_regular, other_tools, seal};
 use crate::format::survey::Survey;
 use crate::journal;
-use crate::node::{self, Cursor};
+use crate::node::{self, Cursor, Shortcut};
 use crate::options::Options;
 use crate::parse::{File, Object, Writer};
 
@@ -107,7 +107,8 @@ impl Options {
     pub(crate) fn root_value(&self, root: Object) -> Result<Cursor> {
         match self.value_of_other_format(&root)? {
             Some(value) => Ok(value),
-            None => node::root_value(root),
+            None if self.applies_conventions => node::root_value(root),
+            None => Ok(Shortcut::from_root(root).without_conventions().into_value()),
         }
     }
 
@@ -127,7 +128,9 @@ impl Options {
 
 #[cfg(feature = "shogun")]
 pub(crate) fn is_shogun(root: &Object) -> Result<bool> {
-    let filetype = node::text_attribute(root, crate::format::names::FILETYPE)?;
+    use crate::format::{names, text_attribute};
+
+    let filetype = text_attribute(root, names::FILETYPE)?;
     Ok(filetype.as_deref() == Some(crate::interop::shogun::FILETYPE))
 }
 

@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use super::new_file;
 use crate::base::error::Result;
-use crate::file::seal;
 use crate::options::Options;
 use crate::ser::Serializer;
 
@@ -76,12 +75,7 @@ impl Options {
 
     /// [`to_vec`] with these settings.
     pub fn to_vec<T: ?Sized + Serialize>(&self, value: &T) -> Result<Vec<u8>> {
-        let mut bytes =
-            new_file::write_image(self, |sink| Serializer::of(value, Some(sink), self))?;
-        if self.seal == Some(true) {
-            seal::write_bytes(&mut bytes, self.operation().threads)?;
-        }
-        Ok(bytes)
+        new_file::write_to_memory(self, value)
     }
 
     /// [`to_writer`] with these settings.

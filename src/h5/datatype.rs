@@ -31,12 +31,12 @@ struct Created {
 
 /// What each element of a [`LibraryType`] is in memory.
 #[derive(Clone, Copy)]
-pub(super) enum Content {
+enum Content {
     Number(ElementType),
     /// A pointer to a C string.
     Text,
-    /// A length, and a pointer to so many items of this size.
-    Sequence(usize),
+    /// A length, and a pointer to so many items.
+    Sequence,
     /// Anything else, and what an error calls it.
     Other(&'static str),
 }
@@ -62,7 +62,7 @@ impl LibraryType {
         self.0.size
     }
 
-    pub(super) fn content(&self) -> Content {
+    fn content(&self) -> Content {
         self.0.content
     }
 
@@ -84,7 +84,7 @@ impl LibraryType {
     }
 
     /// The most that its members take in an object's header.
-    pub(super) fn description_bytes(&self) -> usize {
+    fn description_bytes(&self) -> usize {
         self.0.description_bytes
     }
 
@@ -101,8 +101,9 @@ impl LibraryType {
         locked(|| unsafe { H5Tequal(self.id(), other.id()) }) > 0
     }
 
-    /// The type that a parsed dataset or attribute has. Its elements are not fit for a `Data`.
-    pub(super) fn like(stored: &Datatype) -> Result<Self> {
+    /// The type that a parsed dataset or attribute has. Only if that is self-contained are its
+    /// elements fit for a `Data`.
+    pub(crate) fn like(stored: &Datatype) -> Result<Self> {
         // `H5Tdecode` wants the type of the message and a version in front of it.
         let mut encoded = vec![MessageType::Datatype as u8, 0];
         encoded.extend(Self::message_for_library(stored)?);
@@ -215,7 +216,7 @@ impl LibraryType {
     pub(in crate::h5) fn sequence(item: Self) -> Result<Self> {
         // SAFETY: the call takes no pointers.
         let id = Id(unsafe { h5!(H5Tvlen_create(item.id()))? });
-        Ok(Self::new(id, Content::Sequence(item.size()), 0))
+        Ok(Self::new(id, Content::Sequence, 0))
     }
 
     /// Classic references to objects.
@@ -269,7 +270,7 @@ impl fmt::Display for LibraryType {
         match self.content() {
             Content::Number(ty) => ty.fmt(f),
             Content::Text => f.write_str("str"),
-            Content::Sequence(_) => f.write_str("sequence"),
+            Content::Sequence => f.write_str("sequence"),
             Content::Other(name) => f.write_str(name),
         }
     }

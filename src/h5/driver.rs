@@ -1,20 +1,27 @@
-//! A file driver, through which libhdf5 reads and writes a [`JournaledFile`].
+//! A file driver, through which libhdf5 reads and writes a store behind its [`Shield`].
 //!
 //! The bindings' record of a driver fits none of the versions that we link to, so it is declared
 //! here, after `H5FDpublic.h` of 1.10 and 1.12, and `H5FDdevelop.h` from 1.14 on.
 
-use std::ffi::{c_char, c_int, c_uint, c_ulong, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
 use std::sync::{Arc, OnceLock};
 
-use hdf5_sys::h5fd::{H5FD_FEAT_AGGREGATE_METADATA, H5FD_FEAT_AGGREGATE_SMALLDATA, H5FDregister};
+use hdf5_sys::h5fd::{
+    H5FD_FEAT_ACCUMULATE_METADATA, H5FD_FEAT_AGGREGATE_METADATA, H5FD_FEAT_AGGREGATE_SMALLDATA,
+    H5FDregister,
+};
 use hdf5_sys::h5i::hid_t;
 use hdf5_sys::h5p::{H5Pget_driver_info, H5Pset_driver};
 
 use super::handle::{Id, h5};
 use super::properties;
+use super::shield::Shield;
 use crate::base::error::Result;
-use crate::journal::{JournaledFile, WriteOrder};
+use crate::base::store::WriteOrder;
 use crate::parse;
+
+/// The driver opens nothing by name, but libhdf5 wants one.
+pub(super) const FILE_NAME: &CStr = c"/serde-hdf5";
 
 // The kinds of bytes in `H5FD_mem_t`.
 const SUPERBLOCK: c_int = 1;
@@ -24,9 +31,19 @@ const OBJECT_HEADER: c_int = 6;
 
 const SUCCESS: c_int = 0;
 const FAILURE: c_int = -1;
+const UNDEFINED_ADDRESS: u64 = u64::MAX;
 
-/// Makes `fapl` open this file, whatever the name. It must be opened while `file` is borrowed.
-pub(super) fn select(fapl: &Id, file: &Arc<JournaledFile>) -> Result<()> {
+/// How libhdf5 passes its metadata on.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum MetadataWrites {
+    /// Neighbours are joined into fewer writes, which no longer say what they hold.
+    Joined,
+    /// Each write has one kind of bytes, and so its right [`WriteOrder`].
+    Apart,
+}
+
+/// Makes `fapl` open this store, whatever the name. It must be opened while `shield` is borrowed.
+pub(super) fn select(fapl: &Id, shield: &Arc<Shield>, metadata: MetadataWrites) -> Result<()> {
     static DRIVER: OnceLock<Id> = OnceLock::new();
     let register = || {
         let class: &Class = &CLASS;
@@ -35,23 +52,25 @@ pub(super) fn select(fapl: &Id, file: &Arc<JournaledFile>) -> Result<()> {
         Ok(Id(id))
     };
     let driver = properties::cached(&DRIVER, register)?;
-    let settings: Settings = file;
+    let settings = Settings { shield, metadata };
     // SAFETY: libhdf5 copies `settings_size` bytes.
     unsafe { h5!(H5Pset_driver(fapl.0, driver, (&raw const settings).cast()))? };
     Ok(())
 }
 
 /// What a property list holds for this driver.
-type Settings = *const Arc<JournaledFile>;
+struct Settings {
+    shield: *const Arc<Shield>,
+    metadata: MetadataWrites,
+}
 
 /// A file that libhdf5 has open.
 #[repr(C)]
 struct OpenFile {
     /// Room for `H5FD_t`, which libhdf5 fills and we never read. No version takes more than 9 words.
     library_part: [u64; 16],
-    file: Arc<JournaledFile>,
-    /// Where the space ends that libhdf5 has allocated.
-    allocated_end: u64,
+    shield: Arc<Shield>,
+    metadata: MetadataWrites,
 }
 
 /// A callback that this driver does without.
@@ -137,17 +156,15 @@ const CLASS: Class = Class {
 // libhdf5 calls the functions below under its lock, and only with what `open` has returned.
 
 unsafe extern "C" fn open(_: *const c_char, _: c_uint, fapl: hid_t, _: u64) -> *mut OpenFile {
-    // SAFETY: `select` has put the settings there, and its caller keeps the file borrowed.
-    let file = unsafe {
-        match H5Pget_driver_info(fapl).cast::<Settings>().as_ref() {
-            Some(settings) => Arc::clone(&**settings),
-            None => return std::ptr::null_mut(),
-        }
+    // SAFETY: `select` has put the settings there.
+    let Some(settings) = (unsafe { H5Pget_driver_info(fapl).cast::<Settings>().as_ref() }) else {
+        return std::ptr::null_mut();
     };
     Box::into_raw(Box::new(OpenFile {
         library_part: [0; 16],
-        file,
-        allocated_end: 0,
+        // SAFETY: the caller of `select` keeps it borrowed.
+        shield: Arc::clone(unsafe { &*settings.shield }),
+        metadata: settings.metadata,
     }))
 }
 
@@ -157,37 +174,39 @@ unsafe extern "C" fn close(open: *mut OpenFile) -> c_int {
     SUCCESS
 }
 
-/// Metadata is not gathered into larger writes, so each write has one kind of bytes.
-unsafe extern "C" fn query(_: *const OpenFile, features: *mut c_ulong) -> c_int {
-    // SAFETY: the pointer is null or leads to a number.
-    if let Some(features) = unsafe { features.as_mut() } {
-        *features = (H5FD_FEAT_AGGREGATE_METADATA | H5FD_FEAT_AGGREGATE_SMALLDATA).into();
+unsafe extern "C" fn query(open: *const OpenFile, features: *mut c_ulong) -> c_int {
+    // SAFETY: either pointer may be null, and is valid otherwise.
+    let (open, features) = unsafe { (open.as_ref(), features.as_mut()) };
+    let mut wanted = H5FD_FEAT_AGGREGATE_METADATA | H5FD_FEAT_AGGREGATE_SMALLDATA;
+    if open.is_some_and(|open| open.metadata == MetadataWrites::Joined) {
+        wanted |= H5FD_FEAT_ACCUMULATE_METADATA;
+    }
+    if let Some(features) = features {
+        *features = wanted.into();
     }
     SUCCESS
 }
 
 unsafe extern "C" fn get_allocated_end(open: *const OpenFile, _: c_int) -> u64 {
     // SAFETY: the file is open.
-    unsafe { &*open }.allocated_end
+    unsafe { &*open }.shield.allocated_end()
 }
 
 unsafe extern "C" fn set_allocated_end(open: *mut OpenFile, _: c_int, end: u64) -> c_int {
     // SAFETY: the file is open.
-    let open = unsafe { &mut *open };
-    open.allocated_end = end;
-    open.file.expect_len(end);
+    unsafe { &*open }.shield.set_allocated_end(end);
     SUCCESS
 }
 
 unsafe extern "C" fn get_len(open: *const OpenFile, _: c_int) -> u64 {
     // SAFETY: the file is open.
-    unsafe { &*open }.file.len()
+    let store = unsafe { &*open }.shield.store();
+    store.size().unwrap_or(UNDEFINED_ADDRESS)
 }
 
 unsafe extern "C" fn truncate(open: *mut OpenFile, _: hid_t, _: bool) -> c_int {
     // SAFETY: the file is open.
-    let open = unsafe { &*open };
-    open.file.set_len(open.allocated_end);
+    unsafe { &*open }.shield.truncate();
     SUCCESS
 }
 
@@ -208,10 +227,10 @@ unsafe extern "C" fn read(
         buffer.write_bytes(0, len);
         (&*open, std::slice::from_raw_parts_mut(buffer, len))
     };
-    match open.file.read(offset, buffer) {
+    match open.shield.read(offset, buffer) {
         Ok(()) => SUCCESS,
         Err(error) => {
-            open.file.fail(error);
+            open.shield.fail(error);
             FAILURE
         }
     }
@@ -234,11 +253,11 @@ unsafe extern "C" fn write(
         // The mark of a writer would keep h5py out, also after a kill. The journal stands in for it.
         SUPERBLOCK => {
             let unmarked = parse::without_writer_mark(bytes);
-            open.file.write(offset, &unmarked, WriteOrder::Superblock);
+            open.shield.write(offset, &unmarked, WriteOrder::Superblock);
         }
-        RAW_DATA | GLOBAL_HEAP => open.file.write(offset, bytes, WriteOrder::Data),
-        OBJECT_HEADER => open.file.write(offset, bytes, WriteOrder::Header),
-        _ => open.file.write(offset, bytes, WriteOrder::Index),
+        RAW_DATA | GLOBAL_HEAP => open.shield.write(offset, bytes, WriteOrder::Data),
+        OBJECT_HEADER => open.shield.write(offset, bytes, WriteOrder::Header),
+        _ => open.shield.write(offset, bytes, WriteOrder::Index),
     }
     SUCCESS
 }

@@ -15,8 +15,8 @@ use super::in_memory::{Carrier, may_be_miswritten};
 use super::removal::freed_with;
 use super::space::wide;
 use super::write::{AttributeCopy, write_range};
-use super::{Builder, Data, LibraryFile, LibraryType, plugin};
-use crate::base::element::ElementType;
+use super::{Builder, Data, DatasetOptions, LibraryFile, LibraryType, plugin};
+use crate::base::element::{ByteFloat, Class, ElementType};
 use crate::base::error::{Result, bail};
 use crate::base::limits::dataset_cost;
 use crate::parse::{self, Address, Attribute, Dataset, HeapId, Name, Object, ObjectKind, Type};
@@ -99,8 +99,16 @@ impl Editor {
         }
     }
 
+    pub(crate) fn is_group(&self) -> Result<bool> {
+        Ok(self.parsed()?.kind() == ObjectKind::Group)
+    }
+
     pub(crate) fn as_builder(&self) -> &Builder {
         &self.builder
+    }
+
+    pub(crate) fn into_builder(self) -> Builder {
+        self.builder
     }
 
     pub(crate) fn share(&self) -> Result<Self> {
@@ -282,7 +290,7 @@ impl Editor {
         Ok(true)
     }
 
-    /// Sets an attribute that is one string, or creates it. See [`Editor::set_count_attribute`] for why.
+    /// Sets an attribute that is one string, or creates it. See [`Editor::set_numbers_attribute`] for why.
     pub(crate) fn set_text_attribute(&self, name: &str, text: &str) -> Result<()> {
         let data = Data::text([text])?;
         let fits =
@@ -349,26 +357,31 @@ impl Editor {
     }
 
     /// Sets an attribute that is one `u64`, or creates it.
-    ///
-    /// It is overwritten and not created again, because an object that tracks the order of its
-    /// attributes allows only 65,535 creations.
     pub(crate) fn set_count_attribute(&self, name: &str, count: u64) -> Result<()> {
         if !self.has_attribute(name)? {
             return self.builder.write_count_attribute(name, count);
         }
-        if self.parsed()?.attribute(name)?.extent.len() != 1 {
-            bail!(Malformed, "the attribute {name:?} is not one number");
+        let count = Data::numbers(ElementType::U64, bytemuck::bytes_of(&count))?;
+        self.set_numbers_attribute(name, &count)
+    }
+
+    /// Gives an attribute as many other numbers as it has.
+    ///
+    /// It is overwritten and not created again, because an object that tracks the order of its
+    /// attributes allows only 65,535 creations.
+    pub(crate) fn set_numbers_attribute(&self, name: &str, numbers: &Data<'_>) -> Result<()> {
+        let stored_len = self.parsed()?.attribute(name)?.extent.len();
+        if stored_len != numbers.len() {
+            bail!(
+                Malformed,
+                "the attribute {name:?} has {stored_len} numbers in place of {}",
+                numbers.len()
+            );
         }
         let attribute = self.open_attribute(name.as_bytes())?;
-        let datatype = LibraryType::number(ElementType::U64)?;
-        // SAFETY: the buffer holds one element, and so does the attribute.
-        unsafe {
-            h5!(H5Awrite(
-                attribute.0,
-                datatype.id(),
-                (&raw const count).cast()
-            ))?
-        };
+        let elements = numbers.bytes.as_ptr().cast();
+        // SAFETY: the buffer holds as many elements as the attribute does.
+        unsafe { h5!(H5Awrite(attribute.0, numbers.datatype().id(), elements))? };
         attribute.close()
     }
 }
@@ -401,7 +414,7 @@ pub(crate) fn can_decode(object: &Object) -> Result<bool> {
 /// A dataset that gets more rows.
 pub(crate) struct GrowingDataset {
     editor: Editor,
-    /// Its shape is kept up to date. Its elements are not to be read.
+    /// Its shape is kept up to date. Its elements are not to be read after a change.
     dataset: Dataset,
 }
 
@@ -409,6 +422,44 @@ impl GrowingDataset {
     pub(crate) fn new(editor: Editor) -> Result<Self> {
         let dataset = editor.parsed_dataset()?;
         Ok(Self { editor, dataset })
+    }
+
+    /// Creates a dataset that has no rows yet, and room for any number of them.
+    pub(crate) fn create(
+        group: &Builder,
+        name: &str,
+        datatype: &LibraryType,
+        row_shape: &[usize],
+        options: DatasetOptions<'_>,
+    ) -> Result<Self> {
+        // An 8-bit float is a compound to libhdf5, which cannot convert a NaN to it.
+        let is_float = datatype
+            .element()
+            .is_some_and(|ty| ty.class() == Class::Float && ByteFloat::of(ty).is_none());
+        let options = DatasetOptions {
+            extendable: true,
+            fill_with_nan: is_float && row_shape.is_empty(),
+            ..options
+        };
+        let shape = [&[0], row_shape].concat();
+        let writer = group.create_dataset(Some(name), datatype, &shape, options)?;
+        Self::new(Editor::new(writer.finish())?)
+    }
+
+    pub(crate) fn into_editor(self) -> Editor {
+        self.editor
+    }
+
+    /// The length of its first axis. It must have one.
+    pub(crate) fn rows(&self) -> usize {
+        self.dataset.extent.shape[0]
+    }
+
+    /// Adds so many rows, whose elements are `data`.
+    pub(crate) fn add_rows(&mut self, rows: usize, data: &Data<'_>) -> Result<()> {
+        let first_row = self.rows();
+        self.resize(first_row + rows)?;
+        self.write_rows(first_row, data)
     }
 
     pub(crate) fn as_dataset(&self) -> &Dataset {
@@ -496,7 +547,7 @@ impl GrowingDataset {
     }
 
     /// Writes whole rows from `first_row` on. [`GrowingDataset::resize`] must have added them.
-    pub(crate) fn write_rows(&self, first_row: usize, data: &Data<'_>) -> Result<()> {
+    fn write_rows(&self, first_row: usize, data: &Data<'_>) -> Result<()> {
         let builder = &self.editor.builder;
         let Dataset {
             datatype, extent, ..

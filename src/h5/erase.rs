@@ -13,13 +13,14 @@ use std::sync::{Arc, MutexGuard, PoisonError};
 
 use hdf5_sys::h5f::{H5F_mem_t, H5F_sect_info_t, H5Fget_free_sections};
 
-use super::LibraryFile;
 use super::file::Backing;
 use super::handle::h5;
 use super::space_strategy::SpaceStrategy;
+use super::{Builder, LibraryFile};
 use crate::base::error::Result;
 use crate::base::operation::Operation;
-use crate::journal::{JournaledFile, WriteOrder};
+use crate::base::store::{ByteStore, WriteOrder};
+use crate::journal::JournaledFile;
 use crate::parse::{self, Address, CleanBlock};
 
 /// Something in the file that has blocks with unused room.
@@ -77,10 +78,21 @@ impl Erasure {
     }
 }
 
+impl Builder {
+    /// Erases what has been removed so far. Once libhdf5 has used its space again, that is no longer
+    /// listed as free, and a new object need not overwrite all of it.
+    pub(crate) fn erase_before_reuse(&self) -> Result<()> {
+        if self.file().erases() {
+            self.file().erase_removed(self.operation())?;
+        }
+        Ok(())
+    }
+}
+
 impl LibraryFile {
     /// Only a file that is edited in place is erased in.
     pub(super) fn erases(&self) -> bool {
-        matches!(self.backing, Backing::Journaled(_))
+        matches!(self.backing, Backing::Journaled(..))
     }
 
     pub(super) fn erasure(&self) -> MutexGuard<'_, Erasure> {
@@ -90,7 +102,7 @@ impl LibraryFile {
     /// Flushes the file, and erases what the present change has removed.
     pub(crate) fn erase_removed(&self, operation: &Arc<Operation>) -> Result<()> {
         let parsed = self.parse_afresh()?;
-        let Backing::Journaled(journal) = &self.backing else {
+        let Backing::Journaled(_, journal) = &self.backing else {
             return Ok(());
         };
         let offset_of = |address: Address| address + parsed.user_block_bytes();
@@ -106,7 +118,7 @@ impl LibraryFile {
             for CleanBlock { address, bytes } in blocks {
                 erasure.blocks.insert(offset_of(address), structure);
                 if let Some(bytes) = bytes {
-                    journal.write(offset_of(address), &bytes, WriteOrder::Header);
+                    journal.write_in_order(offset_of(address), &bytes, WriteOrder::Header)?;
                 }
             }
         }
@@ -115,10 +127,10 @@ impl LibraryFile {
         if std::mem::take(&mut erasure.has_freed) {
             unused.extend(self.free_space()?);
             // What is freed at the end of the file is not listed. It makes the file shorter.
-            journal.erase(journal.len()..u64::MAX);
+            journal.erase(journal.len()..u64::MAX)?;
         }
         for range in unused {
-            journal.erase(offset_of(range.start)..offset_of(range.end));
+            journal.erase(offset_of(range.start)..offset_of(range.end))?;
         }
         Ok(())
     }

@@ -23,8 +23,10 @@ use hdf5_sys::h5t::{H5T_class_t, H5Tget_class};
 
 use super::foreign::{driver_of, is_writable};
 use super::handle::{Id, c_name, h5, locked};
-use super::{Builder, Editor, LibraryFile, OwnedImage, ffi, properties};
+use super::properties::{self, Versions};
+use super::{Builder, Editor, LibraryFile, ffi};
 use crate::base::error::{Result, bail};
+use crate::base::store::MemoryStore;
 use crate::parse::{File, Object};
 
 /// The name that a copy of a whole group has in an excerpt.
@@ -81,8 +83,10 @@ fn copy_to_memory(group: &Builder, path: &str, name: &str) -> Result<Object> {
     for inner_path in paths_below(group, path)? {
         check_can_be_copied(group, &inner_path)?;
     }
-    let image = OwnedImage::create_for_any_object()?;
-    let root = image.file().root(group.operation())?;
+    let store = Arc::new(MemoryStore::default());
+    let fcpl = properties::for_new_file(0)?;
+    let copy = LibraryFile::create_with(store.clone(), &fcpl, Versions::From18)?;
+    let root = copy.root(group.operation())?;
     let list = properties::new_list(&H5P_OBJECT_COPY)?;
     let takes_targets_along = H5O_COPY_EXPAND_SOFT_LINK_FLAG | H5O_COPY_EXPAND_REFERENCE_FLAG;
     let path = c_name(path)?;
@@ -100,7 +104,8 @@ fn copy_to_memory(group: &Builder, path: &str, name: &str) -> Result<Object> {
         ))?;
     }
     root.close()?;
-    let file = File::open_excerpt(Arc::new(image.into_bytes()?), group.file().path())?;
+    copy.close()?;
+    let file = File::open_excerpt(store, group.file().path())?;
     file.root(group.operation())
 }
 

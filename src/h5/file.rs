@@ -1,8 +1,6 @@
 //! Creating, opening and closing files.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::{c_int, c_void};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, Weak};
@@ -11,19 +9,18 @@ use hdf5_sys::h5f::*;
 use hdf5_sys::h5g::H5Gopen2;
 use hdf5_sys::h5p::H5P_DEFAULT;
 
+use super::driver::{self, FILE_NAME, MetadataWrites};
 use super::erase::Erasure;
-use super::handle::{Id, c_name, h5};
-use super::image::ImageBuffer;
+use super::handle::{Id, h5};
 use super::properties::{self, Versions};
+use super::shield::Shield;
 use super::snapshot::Snapshot;
 use super::space_strategy::SpaceStrategy;
-use super::write::{Preallocation, preallocate};
-use super::{Builder, driver, foreign, plugin};
-use crate::base::error::{Result, bail};
+use super::{Builder, foreign, plugin};
+use crate::base::error::{Result, bail, error};
 use crate::base::operation::Operation;
-use crate::base::process::Process;
 use crate::base::source::SharedSource;
-use crate::base::system;
+use crate::base::store::ByteStore;
 use crate::journal::JournaledFile;
 use crate::parse::{self, Address};
 
@@ -31,18 +28,15 @@ use crate::parse::{self, Address};
 pub(crate) struct LibraryFile {
     /// See [`Builder::open_and_keep`].
     pub(super) kept: Mutex<HashMap<Address, Id>>,
-    /// It is closed after those, and while any image is still there.
+    /// It is closed after those.
     pub(super) id: Id,
     pub(super) backing: Backing,
     pub(super) path: Option<PathBuf>,
-    /// The process that has opened it. A child of `fork` must not write to it.
-    pub(super) opener: Process,
     /// Its size when it was opened.
     first_size: u64,
     pub(super) snapshot: Mutex<Option<Snapshot>>,
     /// All parses of it that may still be in use.
     pub(super) parses: Mutex<Vec<Weak<parse::File>>>,
-    pub(super) preallocation: Mutex<Preallocation>,
     pub(super) erasure: Mutex<Erasure>,
     /// The datasets that have been resized since it was opened.
     pub(super) resized: Mutex<HashSet<Address>>,
@@ -52,12 +46,10 @@ pub(crate) struct LibraryFile {
 
 /// Where the bytes of a [`LibraryFile`] are.
 pub(super) enum Backing {
-    /// In a new file on disk. This is a copy of libhdf5's descriptor.
-    Disk(Arc<fs::File>),
-    /// In a file that is edited in place.
-    Journaled(Arc<JournaledFile>),
-    /// In memory that libhdf5 writes to.
-    Image(Arc<ImageBuffer>),
+    /// In a store that was empty, on disk or in memory.
+    New(Arc<Shield>),
+    /// In a file that is edited in place. The shield stands before that journal.
+    Journaled(Arc<Shield>, Arc<JournaledFile>),
     /// Wherever the caller opened it, with any driver.
     Foreign,
 }
@@ -70,52 +62,43 @@ impl LibraryFile {
             id,
             backing,
             path: path.map(std::path::absolute).transpose()?,
-            opener: Process::current(),
             kept: Mutex::default(),
             snapshot: Mutex::default(),
             parses: Mutex::default(),
-            preallocation: Mutex::default(),
             erasure: Mutex::default(),
             resized: Mutex::default(),
             tally: AtomicU64::new(0),
         }))
     }
 
-    fn on_disk(id: Id, path: &Path) -> Result<Arc<Self>> {
-        // SAFETY: the descriptor is open as long as the file.
-        let file = unsafe { system::adopt_descriptor(descriptor_of(&id)?) }?;
-        let backing = Backing::Disk(Arc::new(file));
-        Self::new(id, backing, Some(path))
-    }
-
-    /// Makes the empty file at `path` one of ours.
-    pub(crate) fn create(path: &Path, user_block: u64) -> Result<Arc<Self>> {
+    /// Makes an empty store one of our files.
+    pub(crate) fn create(store: Arc<dyn ByteStore>, user_block: u64) -> Result<Arc<Self>> {
         let fcpl = properties::for_new_file(user_block)?;
-        Self::create_with(path, &fcpl, Versions::Only18)
+        Self::create_with(store, &fcpl, Versions::Only18)
     }
 
-    pub(super) fn create_with(path: &Path, fcpl: &Id, versions: Versions) -> Result<Arc<Self>> {
-        preallocate::check_room_for_new_file(path)?;
+    pub(super) fn create_with(
+        store: Arc<dyn ByteStore>,
+        fcpl: &Id,
+        versions: Versions,
+    ) -> Result<Arc<Self>> {
+        let shield = Shield::new(store);
         let fapl = properties::for_writing(versions)?;
-        // Nobody else knows the name, and a child process that inherited a lock would keep it.
-        properties::disable_locking(&fapl)?;
-        let id = create_id(&system::name_for_library(path)?, fcpl, &fapl)?;
-        // libhdf5 has truncated the file. ext4 answers that with a slow flush at the next close of the
-        // file, so that close is made now, while there is nothing to flush.
-        drop(fs::File::open(path));
-        Self::on_disk(id, path)
+        driver::select(&fapl, &shield, MetadataWrites::Joined)?;
+        // SAFETY: the name is a C string.
+        let id = Id(unsafe { h5!(H5Fcreate(FILE_NAME.as_ptr(), H5F_ACC_TRUNC, fcpl.0, fapl.0))? });
+        Self::new(id, Backing::New(shield), None)
     }
 
-    /// Opens a file for changes, which reach it only when `file` commits them.
-    pub(crate) fn open(file: &Arc<JournaledFile>, path: &Path) -> Result<Arc<Self>> {
-        // Our driver opens nothing, so the name only appears in messages.
-        let name = c_name(path.as_os_str().as_encoded_bytes())?;
+    /// Opens a file for changes, which reach it only when `journal` commits them.
+    pub(crate) fn open(journal: &Arc<JournaledFile>, path: &Path) -> Result<Arc<Self>> {
+        let shield = Shield::new(journal.clone());
         let fapl = properties::for_editing()?;
-        driver::select(&fapl, file)?;
-        // SAFETY: the name outlives the call.
-        let id = Id(unsafe { h5!(H5Fopen(name.as_ptr(), H5F_ACC_RDWR, fapl.0))? });
+        driver::select(&fapl, &shield, MetadataWrites::Apart)?;
+        // SAFETY: the name is a C string.
+        let id = Id(unsafe { h5!(H5Fopen(FILE_NAME.as_ptr(), H5F_ACC_RDWR, fapl.0))? });
         SpaceStrategy::of(&id)?.check_can_be_edited()?;
-        Self::new(id, Backing::Journaled(file.clone()), Some(path))
+        Self::new(id, Backing::Journaled(shield, journal.clone()), Some(path))
     }
 
     pub(crate) fn root(self: &Arc<Self>, operation: &Arc<Operation>) -> Result<Builder> {
@@ -128,19 +111,29 @@ impl LibraryFile {
         self.path.as_deref()
     }
 
+    /// What stands before its store. The caller's own file has none.
+    pub(super) fn shield(&self) -> Option<&Arc<Shield>> {
+        match &self.backing {
+            Backing::New(shield) | Backing::Journaled(shield, _) => Some(shield),
+            Backing::Foreign => None,
+        }
+    }
+
     /// Its bytes, as far as libhdf5 has written them.
     pub(super) fn source(&self) -> Result<SharedSource> {
-        match &self.backing {
-            Backing::Disk(descriptor) => Ok(descriptor.clone()),
-            Backing::Journaled(file) => Ok(file.clone()),
-            Backing::Image(buffer) => Ok(buffer.clone()),
-            Backing::Foreign => foreign::source_of(&self.id),
+        match self.shield() {
+            Some(shield) => Ok(shield.store().clone()),
+            None => foreign::source_of(&self.id),
         }
     }
 
     /// The size that the file has, or will have once libhdf5 has written what it has allocated.
     pub(crate) fn size(&self) -> Result<u64> {
-        size_of_file(&self.id)
+        match &self.backing {
+            // The store may still end in an array that has been taken back.
+            Backing::New(shield) => Ok(shield.allocated_end()),
+            _ => size_of_file(&self.id),
+        }
     }
 
     /// Whether the object at an address may be older than this opening of the file.
@@ -153,59 +146,50 @@ impl LibraryFile {
     }
 
     /// Fails if a write has failed that libhdf5 was not told of.
-    pub(super) fn check_writes(&self) -> Result<()> {
-        match &self.backing {
-            Backing::Journaled(file) => file.check(),
-            _ => Ok(()),
+    ///
+    /// All later writes pile up in memory, so this is asked before each object and each piece of data.
+    pub(crate) fn check_writes(&self) -> Result<()> {
+        match self.shield() {
+            Some(shield) => shield.check(),
+            None => Ok(()),
         }
     }
 
-    /// Whether it is a new file on disk, so that we can write to it ourselves.
-    pub(super) fn has_descriptor(&self) -> bool {
-        matches!(self.backing, Backing::Disk(_))
-    }
-
-    /// The descriptor of a file that [`LibraryFile::create`] returned.
-    pub(crate) fn descriptor(&self) -> &Arc<fs::File> {
-        match &self.backing {
-            Backing::Disk(descriptor) => descriptor,
-            _ => unreachable!("the file is on disk"),
+    /// Keeps all that libhdf5 writes from now on out of the store, also as it closes the file.
+    pub(crate) fn abandon(&self) {
+        if let Some(shield) = self.shield() {
+            shield.fail(error!(Io, "the change was given up"));
         }
     }
 
     /// Writes what libhdf5 has buffered.
     pub(crate) fn flush(&self) -> Result<()> {
-        // A flush may cut the file, and with it the space that was claimed beyond its end.
-        self.forget_claims();
         self.note_change();
         if self.is_foreign() {
             foreign::flush_open_datasets(&self.id)?;
         }
-        self.write_buffers()
-    }
-
-    pub(super) fn write_buffers(&self) -> Result<()> {
         // SAFETY: the call takes no pointers.
         unsafe { h5!(H5Fflush(self.id.0, H5F_scope_t::H5F_SCOPE_LOCAL))? };
-        Ok(())
+        self.check_writes()
     }
 
-    /// Closes a file that was written on disk, and returns its descriptor.
-    pub(crate) fn close(self: Arc<Self>) -> Result<Arc<fs::File>> {
-        let descriptor = self.descriptor().clone();
-        self.close_any()?;
-        // Setting the length gives back the space that was claimed beyond it.
-        descriptor.set_len(descriptor.metadata()?.len())?;
-        Ok(descriptor)
-    }
-
-    pub(crate) fn close_any(self: Arc<Self>) -> Result<()> {
-        // With an object still open, libhdf5 would report success and write nothing.
-        let Some(file) = Arc::into_inner(self) else {
-            bail!(Invalid, "an object of the file is still open");
+    /// Closes the file. Only if this succeeds does the store have all of it.
+    pub(crate) fn close(self: Arc<Self>) -> Result<()> {
+        let file = match Arc::try_unwrap(self) {
+            Ok(file) => file,
+            // libhdf5 would report success, and write only when that object closes.
+            Err(shared) => {
+                shared.abandon();
+                bail!(Invalid, "an object of the file is still open");
+            }
         };
+        let shield = file.shield().cloned();
         file.close_kept_objects();
-        file.id.close()
+        let closed = file.id.close();
+        if let Some(shield) = shield {
+            shield.check()?;
+        }
+        closed
     }
 }
 
@@ -214,22 +198,4 @@ fn size_of_file(file: &Id) -> Result<u64> {
     // SAFETY: `size` outlives the call.
     unsafe { h5!(H5Fget_filesize(file.0, &mut size))? };
     Ok(size)
-}
-
-pub(super) fn create_id(name: &[u8], fcpl: &Id, fapl: &Id) -> Result<Id> {
-    let name = c_name(name)?;
-    // SAFETY: the name outlives the call.
-    Ok(Id(unsafe {
-        h5!(H5Fcreate(name.as_ptr(), H5F_ACC_TRUNC, fcpl.0, fapl.0))?
-    }))
-}
-
-/// libhdf5's descriptor of a file that has been opened with the driver "sec2".
-pub(super) fn descriptor_of(file: &Id) -> Result<c_int> {
-    let mut handle: *mut c_void = std::ptr::null_mut();
-    // SAFETY: the handle of the driver "sec2" is an `int` descriptor, which is open as long as the file.
-    unsafe {
-        h5!(H5Fget_vfd_handle(file.0, H5P_DEFAULT, &mut handle))?;
-        Ok(*handle.cast::<c_int>())
-    }
 }

@@ -1,5 +1,6 @@
 //! Groups and files that the caller has opened with the [`hdf5`] crate.
 
+use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::{Seek, SeekFrom};
 use std::sync::Arc;
@@ -8,9 +9,9 @@ use hdf5::globals::H5FD_SEC2;
 use hdf5_sys::h5d::H5Dflush;
 use hdf5_sys::h5f::*;
 use hdf5_sys::h5i::{H5Iget_file_id, H5Iget_name, hid_t};
-use hdf5_sys::h5p::H5Pget_driver;
+use hdf5_sys::h5p::{H5P_DEFAULT, H5Pget_driver};
 
-use super::file::{Backing, descriptor_of};
+use super::file::Backing;
 use super::handle::{Id, fetch_name, h5, locked};
 use super::{Builder, LibraryFile};
 use crate::base::error::Result;
@@ -82,6 +83,16 @@ pub(super) fn driver_of(file: &Id) -> Result<hid_t> {
     unsafe {
         let fapl = Id(h5!(H5Fget_access_plist(file.0))?);
         h5!(H5Pget_driver(fapl.0))
+    }
+}
+
+/// libhdf5's descriptor of a file that has been opened with the driver "sec2".
+fn descriptor_of(file: &Id) -> Result<c_int> {
+    let mut handle: *mut c_void = std::ptr::null_mut();
+    // SAFETY: the handle of the driver "sec2" is an `int` descriptor, which is open as long as the file.
+    unsafe {
+        h5!(H5Fget_vfd_handle(file.0, H5P_DEFAULT, &mut handle))?;
+        Ok(*handle.cast::<c_int>())
     }
 }
 

@@ -43,7 +43,7 @@ impl Id {
         Ok(Self(id))
     }
 
-    /// Closes it and reports the result. libhdf5 may report a full disk only now.
+    /// Closes it and reports the result. In a caller's file, a full disk may show only now.
     pub(super) fn close(self) -> Result<()> {
         let id = ManuallyDrop::new(self).0;
         // SAFETY: this reference is ours, and is not released again.

@@ -28,7 +28,7 @@ pub(super) struct MemoryLayout {
 pub(super) struct InMemory<'a> {
     pub bytes: Cow<'a, [u8]>,
     /// What the pointers among them lead to.
-    contents: Vec<Vec<u8>>,
+    _contents: Vec<Vec<u8>>,
 }
 
 /// Carries elements from the file of one object to that of another, which may be the same.
@@ -116,14 +116,6 @@ impl MemoryLayout {
     }
 }
 
-impl InMemory<'_> {
-    /// The most that their strings and sequences take in a file's heap.
-    pub(super) fn heap_bytes(&self) -> usize {
-        let sizes = self.contents.iter().map(Vec::len);
-        sizes.map(|len| len + super::write::HEAP_ENTRY_BYTES).sum()
-    }
-}
-
 impl Carrier<'_> {
     pub(super) fn carry<'b>(
         &self,
@@ -138,7 +130,10 @@ impl Carrier<'_> {
                 .convert_all(datatype, layout, stored, &mut contents)?
                 .into();
         }
-        Ok(InMemory { bytes, contents })
+        Ok(InMemory {
+            bytes,
+            _contents: contents,
+        })
     }
 
     fn convert_all(

@@ -7,6 +7,9 @@
 //! - An [`Editor`] removes, moves and overwrites what is there. It looks at that through
 //!   [`parse`](crate::parse), as a load does.
 //!
+//! Unless the caller has opened the file, libhdf5 reaches it through our [`driver`], and so through a
+//! [`ByteStore`](crate::base::store::ByteStore).
+//!
 //! The `-sys` bindings are used throughout, because the safe ones discard the errors of a close and
 //! convert numbers silently.
 
@@ -21,12 +24,12 @@ mod ffi;
 mod file;
 mod foreign;
 mod handle;
-mod image;
 mod in_memory;
 mod kept;
 mod plugin;
 mod properties;
 mod removal;
+mod shield;
 mod snapshot;
 mod space;
 mod space_strategy;
@@ -38,7 +41,6 @@ pub(crate) use datatype::LibraryType;
 pub(crate) use edit::{Editor, GrowingDataset, can_decode};
 pub(crate) use file::LibraryFile;
 pub(crate) use foreign::ForeignGroup;
-pub(crate) use image::OwnedImage;
 pub(crate) use removal::freed_with;
 pub(crate) use undo_filter::undo_filter;
 pub(crate) use write::{Builder, Data, DatasetOptions, DatasetWriter};

@@ -48,7 +48,7 @@ pub(super) fn cached(cell: &OnceLock<Id>, make: impl FnOnce() -> Result<Id>) -> 
     Ok(cell.get_or_init(|| list).0)
 }
 
-/// Access to a file on disk, through the one driver whose descriptor we can use too.
+/// Access to a file that we write. The caller selects the driver.
 pub(super) fn for_writing(versions: Versions) -> Result<Id> {
     let fapl = new_list(&H5P_FILE_ACCESS)?;
     let oldest = H5F_libver_t::H5F_LIBVER_V18;
@@ -58,23 +58,29 @@ pub(super) fn for_writing(versions: Versions) -> Result<Id> {
     };
     // SAFETY: the calls take no pointers.
     unsafe {
-        h5!(H5Pset_fapl_sec2(fapl.0))?;
         h5!(H5Pset_libver_bounds(fapl.0, oldest, newest))?;
         h5!(H5Pset_alignment(fapl.0, ALIGNED_FROM, ALIGNMENT))?;
-        // Data that waited in these two buffers would be written during a close, and libhdf5 cannot
-        // recover if that fails.
-        h5!(H5Pset_sieve_buf_size(fapl.0, 0))?;
+        // We write whole pieces, which a cache of chunks would only copy.
         h5!(H5Pset_cache(fapl.0, 0, 0, 0, 0.0))?;
     }
+    // libhdf5 starts with this size, and would grow to 32 MiB. An object's header takes twenty times
+    // its stored size in memory.
+    set_metadata_cache(&fapl, 2 << 20)?;
     Ok(fapl)
 }
 
-/// The same for a file that is edited. The caller selects the driver.
+/// The same for a file that is edited.
 pub(super) fn for_editing() -> Result<Id> {
     /// Each flush goes through the whole cache of metadata, so a larger one makes every edit slower.
     const CACHE_BYTES: usize = 512 << 10;
 
     let fapl = for_writing(Versions::From18)?;
+    set_metadata_cache(&fapl, CACHE_BYTES)?;
+    Ok(fapl)
+}
+
+/// Fixes the size of the cache, which counts metadata as it is stored.
+fn set_metadata_cache(fapl: &Id, bytes: usize) -> Result<()> {
     let mut cache = H5AC_cache_config_t {
         version: H5AC__CURR_CACHE_CONFIG_VERSION,
         ..Default::default()
@@ -82,17 +88,11 @@ pub(super) fn for_editing() -> Result<Id> {
     // SAFETY: the record outlives both calls.
     unsafe {
         h5!(H5Pget_mdc_config(fapl.0, &mut cache))?;
-        cache.initial_size = CACHE_BYTES;
-        cache.min_size = CACHE_BYTES;
-        cache.max_size = CACHE_BYTES;
+        cache.initial_size = bytes;
+        cache.min_size = bytes;
+        cache.max_size = bytes;
         h5!(H5Pset_mdc_config(fapl.0, &cache))?;
     }
-    Ok(fapl)
-}
-
-pub(super) fn disable_locking(fapl: &Id) -> Result<()> {
-    // SAFETY: the call takes no pointers.
-    unsafe { h5!(H5Pset_file_locking(fapl.0, 0, 1))? };
     Ok(())
 }
 

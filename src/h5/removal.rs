@@ -10,7 +10,6 @@ use super::write::write_range;
 use super::{Builder, LibraryType};
 use crate::base::element::ElementType;
 use crate::base::error::Result;
-use crate::base::region::Region;
 use crate::parse::{Address, HeapId, Object, PointerKind, Target};
 
 /// So many objects of the global heap are freed with one call.
@@ -95,8 +94,9 @@ impl Builder {
     fn overwrite_with_empty(&self, stored_elements: &[u8], len: usize) -> Result<()> {
         let datatype = LibraryType::sequence(LibraryType::number(ElementType::U8)?)?;
         let shape = [len];
-        let dataset = self.create_one_chunk(&datatype, &shape)?;
-        dataset.write_chunk(&Region::new([0], shape), 0, stored_elements)?;
+        let (dataset, offset) = self.unreported()?.create_reserved(&datatype, &shape)?;
+        let shield = self.file().shield().expect("only an edit frees strings");
+        shield.write_directly(offset, stored_elements)?;
         let empty_sequences = vec![0usize; len * size_of::<hvl_t>() / size_of::<usize>()];
         write_range(
             &dataset,

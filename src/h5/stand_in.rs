@@ -4,15 +4,20 @@
 //! own calls that is not possible: creating a dataset lets each filter rewrite its parameters, and
 //! some cannot take their own output. And libhdf5 need never parse the other file.
 
+use std::sync::Arc;
+
 use hdf5::globals::H5P_FILE_ACCESS;
 use hdf5_sys::h5f::{H5F_ACC_RDONLY, H5Fopen};
 use hdf5_sys::h5o::H5Oopen;
-use hdf5_sys::h5p::{H5P_DEFAULT, H5Pset_fapl_core, H5Pset_file_image};
+use hdf5_sys::h5p::H5P_DEFAULT;
 
-use super::handle::{Id, c_name, h5};
-use super::{image, properties};
+use super::driver::{self, FILE_NAME, MetadataWrites};
+use super::handle::{Id, h5};
+use super::properties;
+use super::shield::Shield;
 use crate::base::codec::Filter;
 use crate::base::error::{Result, error};
+use crate::base::store::MemoryStore;
 use crate::parse::{CreationOrder, Dataset, Extent, FillValue, MessageType, lookup3};
 
 const UNDEFINED: [u8; 8] = [0xff; 8];
@@ -79,18 +84,13 @@ impl StandIn {
     }
 
     fn open(chunk: &[u8], dataset: NewHeader) -> Result<Self> {
-        let mut bytes = lay_out(chunk, dataset)?;
+        let store = MemoryStore::from(lay_out(chunk, dataset)?);
+        let shield = Shield::new(Arc::new(store));
         let fapl = properties::new_list(&H5P_FILE_ACCESS)?;
-        let name = c_name(image::unique_name().into_os_string().into_encoded_bytes())?;
-        // SAFETY: libhdf5 copies the bytes, and the names outlive the calls.
+        driver::select(&fapl, &shield, MetadataWrites::Apart)?;
+        // SAFETY: the names are C strings.
         unsafe {
-            h5!(H5Pset_fapl_core(fapl.0, bytes.len(), 0))?;
-            h5!(H5Pset_file_image(
-                fapl.0,
-                bytes.as_mut_ptr().cast(),
-                bytes.len()
-            ))?;
-            let file = Id(h5!(H5Fopen(name.as_ptr(), H5F_ACC_RDONLY, fapl.0))?);
+            let file = Id(h5!(H5Fopen(FILE_NAME.as_ptr(), H5F_ACC_RDONLY, fapl.0))?);
             Ok(Self {
                 dataset: Id(h5!(H5Oopen(file.0, NAME.as_ptr(), H5P_DEFAULT))?),
                 _file: file,

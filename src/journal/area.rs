@@ -1,16 +1,16 @@
 //! The part of a file that holds the saved pages: a label for each slot, and then a page for each.
 
-use std::fs::File;
 use std::ops::Range;
 
-use crate::base::size;
-use crate::base::system::FileExt;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::page::{BLANK_PAGE, PAGE_BYTES, Page, pages_for, start_of};
 use crate::base::error::Result;
 use crate::base::memory;
+use crate::base::size;
 use crate::base::source::Source;
+#[cfg(saving)]
+use crate::base::store::ByteStore;
 
 const LABEL_WORDS: usize = 3;
 const LABEL_BYTES: u64 = (LABEL_WORDS * size_of::<u64>()) as u64;
@@ -68,7 +68,7 @@ impl Area {
     #[cfg(saving)]
     pub(super) fn write(
         self,
-        file: &File,
+        file: &dyn ByteStore,
         first_slot: u64,
         pages: &[OldPage<'_>],
     ) -> Result<Vec<Label>> {
@@ -86,17 +86,17 @@ impl Area {
             label_words.push([label.page, label.generation, label.checksum]);
             page_bytes.extend_from_slice(old.bytes);
         }
-        file.write_all_at(&page_bytes, self.page_offset(first_slot))?;
+        file.write_at(self.page_offset(first_slot), &page_bytes)?;
         let label_bytes = bytemuck::cast_slice(&label_words);
-        file.write_all_at(label_bytes, self.label_offset(first_slot))?;
+        file.write_at(self.label_offset(first_slot), label_bytes)?;
         Ok(labels)
     }
 
     /// Makes a slot count for no generation.
     #[cfg(saving)]
-    pub(super) fn erase(self, file: &File, slot: u64) -> Result<()> {
+    pub(super) fn erase(self, file: &dyn ByteStore, slot: u64) -> Result<()> {
         let label = [u64::MAX; LABEL_WORDS];
-        file.write_all_at(bytemuck::bytes_of(&label), self.label_offset(slot))?;
+        file.write_at(self.label_offset(slot), bytemuck::bytes_of(&label))?;
         Ok(())
     }
 

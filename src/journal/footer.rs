@@ -2,11 +2,8 @@
 //!
 //! The footer starts a page and lies within one sector, so it is written whole or not at all.
 
-use std::fs::File;
 use std::time::Duration;
 
-use crate::base::system;
-use crate::base::system::FileExt;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::area::Area;
@@ -14,6 +11,9 @@ use super::page::{PAGE_BYTES, pages_for, start_of};
 use crate::base::error::{Error, ErrorKind, Result, error};
 use crate::base::flag;
 use crate::base::source::{SharedSource, Source};
+#[cfg(saving)]
+use crate::base::store::ByteStore;
+use crate::base::system;
 use crate::parse;
 
 const MAGIC: &[u8; 16] = b"serde-hdf5 undo\n";
@@ -157,11 +157,11 @@ impl Footer {
 
     /// Writes it at the start of a page.
     #[cfg(saving)]
-    pub(super) fn write(&self, file: &File, page: u64) -> Result<()> {
+    pub(super) fn write(&self, file: &dyn ByteStore, page: u64) -> Result<()> {
         let offset = start_of(page);
         let mut bytes = [MAGIC, bytemuck::bytes_of(&self.to_words())].concat();
         bytes.extend(xxh3_64_with_seed(&bytes, offset).to_le_bytes());
-        file.write_all_at(&bytes, offset)?;
+        file.write_at(offset, &bytes)?;
         Ok(())
     }
 

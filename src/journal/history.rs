@@ -13,8 +13,8 @@ use super::page::{PAGE_BYTES, Page, PageSet, start_of};
 use crate::base::error::{Result, bail};
 use crate::base::flag::{self, Flag};
 use crate::base::source::SharedSource;
+use crate::base::store::ByteStore;
 use crate::base::system;
-use crate::base::system::FileExt;
 
 /// The data may grow by a quarter before the journal must move, within these numbers of pages.
 const MIN_ROOM: u64 = 64;
@@ -39,7 +39,9 @@ const MAX_PAUSE: Duration = Duration::from_secs(2);
 ///
 /// Only a move drops kept slots. It first syncs, so that readers alone decide which ones it takes along.
 pub(super) struct History {
-    file: Arc<File>,
+    store: Arc<dyn ByteStore>,
+    /// Where the readers raise their flags.
+    flagged: Arc<File>,
     /// What the footer is to say. The slots that a commit frees reach it only with the next save.
     footer: Footer,
     /// Where the footer is. It is `None` while the file has no journal.
@@ -78,21 +80,31 @@ impl Protected {
 
 impl History {
     /// Starts on a file that has no other writer. What an earlier one has left unfinished is undone.
-    pub(super) fn open(file: Arc<File>, is_durable: bool) -> Result<Self> {
-        let size = file.metadata()?.len();
-        let mut history = Self::without_journal(file.clone(), size, is_durable);
-        let source: SharedSource = file;
+    pub(super) fn open(
+        store: Arc<dyn ByteStore>,
+        flagged: Arc<File>,
+        is_durable: bool,
+    ) -> Result<Self> {
+        let size = store.size()?;
+        let mut history = Self::without_journal(store.clone(), flagged, size, is_durable);
+        let source: SharedSource = store;
         if let Some(footer) = Footer::find(&source)? {
             history.take_over(footer, size / PAGE_BYTES as u64)?;
         }
         Ok(history)
     }
 
-    fn without_journal(file: Arc<File>, len: u64, is_durable: bool) -> Self {
+    fn without_journal(
+        store: Arc<dyn ByteStore>,
+        flagged: Arc<File>,
+        len: u64,
+        is_durable: bool,
+    ) -> Self {
         let footer = Footer::empty(len);
         Self {
-            written_before: time_of_last_write(&file),
-            file,
+            written_before: time_of_last_write(&*store),
+            store,
+            flagged,
             footer,
             footer_page: None,
             labels: Vec::new(),
@@ -104,18 +116,21 @@ impl History {
     }
 
     fn take_over(&mut self, footer: Footer, footer_page: u64) -> Result<()> {
-        let whole = last_whole_generation(&*self.file, &footer)?;
+        let whole = last_whole_generation(&*self.store, &footer)?;
         self.footer = footer;
         self.footer_page = Some(footer_page);
         self.restore(whole)?;
         self.write_unsynced_pages_again(whole)?;
 
-        for label in footer.area.read_labels(&*self.file, 0..footer.used_slots)? {
+        for label in footer
+            .area
+            .read_labels(&*self.store, 0..footer.used_slots)?
+        {
             if label.generation <= footer.committed.number {
                 self.labels.push(label);
             } else {
                 // A power cut has lost this generation, and its number is about to be used again.
-                footer.area.erase(&self.file, label.slot)?;
+                footer.area.erase(&*self.store, label.slot)?;
             }
         }
         // A writer that was stopped as it used freed slots again has left older ones behind them.
@@ -140,12 +155,12 @@ impl History {
         if whole == synced {
             return Ok(());
         }
-        let overlay = Overlay::new(&*self.file, &self.footer, synced)?;
+        let overlay = Overlay::new(&*self.store, &self.footer, synced)?;
         let overwritten = overlay.labels_in(0..synced.pages);
         let overwritten = overwritten.iter().map(|label| label.page);
         for page in overwritten.chain(synced.pages..whole.pages) {
-            let bytes = Overlay::empty(whole).read_page(&*self.file, page)?;
-            self.file.write_all_at(&bytes, start_of(page))?;
+            let bytes = Overlay::empty(whole).read_page(&*self.store, page)?;
+            self.store.write_at(start_of(page), &bytes)?;
         }
         Ok(())
     }
@@ -166,7 +181,7 @@ impl History {
             Some(page) => start_of(page) + FOOTER_BYTES as u64,
             None => self.footer.committed.len,
         };
-        if self.file.metadata()?.len() != expected_size {
+        if self.store.size()? != expected_size {
             bail!(
                 Io,
                 "another program has overwritten the file since it was opened, so changes would be lost"
@@ -204,7 +219,7 @@ impl History {
         let old_pages: Vec<_> = pages.iter().map(old_page).collect();
         let labels = footer
             .area
-            .write(&self.file, footer.used_slots, &old_pages)?;
+            .write(&*self.store, footer.used_slots, &old_pages)?;
         footer.used_slots += new_slots;
         self.publish(footer)?;
         self.labels.extend(labels);
@@ -266,14 +281,14 @@ impl History {
     }
 
     fn restore(&self, generation: Generation) -> Result<()> {
-        let file = &*self.file;
+        let file = &*self.store;
         let overlay = Overlay::new(file, &self.footer, generation)?;
         for label in overlay.labels_in(0..generation.pages) {
             let old = overlay.read_page(file, label.page)?;
             // On a full disk, writing a page fails if it never had space.
             let unchanged = Overlay::empty(generation).read_page(file, label.page)?;
             if old != unchanged {
-                file.write_all_at(&old, start_of(label.page))?;
+                file.write_at(start_of(label.page), &old)?;
             }
         }
         Ok(())
@@ -315,7 +330,7 @@ impl History {
         if self.footer_page.is_none() {
             return Ok(true);
         }
-        let no_readers = match Flag::forbid(&self.file, flag::READERS) {
+        let no_readers = match Flag::forbid(&self.flagged, flag::READERS) {
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => return Ok(false),
             // Without locks, a reader notices by itself that the file has changed.
             forbidden => forbidden.ok(),
@@ -324,9 +339,14 @@ impl History {
             self.make_change_noticeable()?;
         }
         let len = self.footer.committed.len;
-        self.file.set_len(len)?;
+        self.store.set_len(len)?;
         drop(no_readers);
-        *self = Self::without_journal(self.file.clone(), len, self.is_durable);
+        *self = Self::without_journal(
+            self.store.clone(),
+            self.flagged.clone(),
+            len,
+            self.is_durable,
+        );
         self.wait_for_disk()?;
         Ok(true)
     }
@@ -335,7 +355,7 @@ impl History {
     /// clock of a file system can take seconds to tick.
     fn make_change_noticeable(&mut self) -> Result<()> {
         let mut pause = Duration::from_millis(1);
-        while time_of_last_write(&self.file) == self.written_before && pause < MAX_PAUSE {
+        while time_of_last_write(&*self.store) == self.written_before && pause < MAX_PAUSE {
             system::sleep(pause);
             self.publish(self.footer)?;
             pause *= 2;
@@ -364,14 +384,14 @@ impl History {
 
         // One write, or one change of the length, turns from the old journal to the new one.
         if moves_back {
-            footer.write(&self.file, footer_page)?;
+            footer.write(&*self.store, footer_page)?;
             self.wait_for_disk()?;
-            self.file.set_len(size)?;
+            self.store.set_len(size)?;
         } else {
             if !labels.is_empty() {
                 self.wait_for_disk()?;
             }
-            footer.write(&self.file, footer_page)?;
+            footer.write(&*self.store, footer_page)?;
         }
         self.footer = footer;
         self.footer_page = Some(footer_page);
@@ -388,7 +408,7 @@ impl History {
         if self.footer_page.is_none() {
             footer.area.first_page = next_area.first_page;
         }
-        footer.write(&self.file, footer_page)?;
+        footer.write(&*self.store, footer_page)?;
         self.footer = footer;
         self.footer_page = Some(footer_page);
         // If a write before the new end reached the disk first, the file would end without a footer.
@@ -447,13 +467,13 @@ impl History {
     fn copy_to(&self, area: Area, labels: &[Label]) -> Result<Vec<Label>> {
         let mut copies = Vec::with_capacity(labels.len());
         for &label in labels {
-            if let Some(bytes) = self.footer.area.read_page(&*self.file, label)? {
+            if let Some(bytes) = self.footer.area.read_page(&*self.store, label)? {
                 let old = OldPage {
                     page: label.page,
                     generation: label.generation,
                     bytes: &bytes,
                 };
-                copies.extend(area.write(&self.file, copies.len() as u64, &[old])?);
+                copies.extend(area.write(&*self.store, copies.len() as u64, &[old])?);
             }
         }
         Ok(copies)
@@ -462,12 +482,12 @@ impl History {
     /// Whether a reader is looking at one of the generations from `first` to `last`.
     fn is_read(&self, first: u64, last: u64) -> bool {
         let flags = Generation::flag(first)..Generation::flag(last + 1);
-        first <= last && flag::any_may_be_raised(&self.file, flags)
+        first <= last && flag::any_may_be_raised(&self.flagged, flags)
     }
 
     fn publish(&mut self, footer: Footer) -> Result<()> {
         let page = self.footer_page.expect("the journal has been made");
-        footer.write(&self.file, page)?;
+        footer.write(&*self.store, page)?;
         self.footer = footer;
         Ok(())
     }
@@ -475,15 +495,15 @@ impl History {
     fn wait_for_disk(&mut self) -> Result<()> {
         self.check_no_sync_has_failed()?;
         if self.is_durable
-            && let Err(cause) = system::sync_with(&self.file, File::sync_data)
+            && let Err(cause) = self.store.sync()
         {
             self.sync_failure = Some(cause.to_string());
-            return Err(cause.into());
+            return Err(cause);
         }
         Ok(())
     }
 }
 
-fn time_of_last_write(file: &File) -> Option<SystemTime> {
-    file.metadata().ok()?.modified().ok()
+fn time_of_last_write(store: &dyn ByteStore) -> Option<SystemTime> {
+    Some(store.write_stamp().ok()??.modified())
 }

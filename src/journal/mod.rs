@@ -40,10 +40,12 @@ mod history;
 mod overlay;
 mod page;
 mod reader;
+#[cfg(all(test, saving))]
+mod tests;
 #[cfg(saving)]
 mod transaction;
 mod watched;
 
 pub(crate) use reader::{last_commit_of, pin_last_commit};
 #[cfg(saving)]
-pub(crate) use transaction::{JournaledFile, WriteOrder};
+pub(crate) use transaction::JournaledFile;

@@ -1,11 +1,8 @@
 //! The unit in which a file's bytes are saved.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io;
 use std::ops::Range;
 
-use crate::base::system::FileExt;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub(super) const PAGE_BYTES: usize = 4096;
@@ -60,24 +57,6 @@ pub(super) fn digest_change(page: u64, old: Option<&Page>, new: &Page) -> u64 {
         Some(old) => new_hash.wrapping_sub(xxh3_64_with_seed(old, page)),
         None => new_hash,
     }
-}
-
-/// Fills `buffer` from the file, and with zeros beyond its end.
-#[cfg(saving)]
-pub(super) fn read_padded(file: &File, mut offset: u64, mut buffer: &mut [u8]) -> io::Result<()> {
-    while !buffer.is_empty() {
-        match file.read_at(buffer, offset) {
-            Ok(0) => break,
-            Ok(len) => {
-                buffer = &mut buffer[len..];
-                offset += len as u64;
-            }
-            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
-            Err(cause) => return Err(cause),
-        }
-    }
-    buffer.fill(0);
-    Ok(())
 }
 
 /// A set of page numbers that takes about a bit for each, if they lie close together.

@@ -11,13 +11,13 @@ use rangemap::RangeSet;
 
 use super::history::History;
 use super::page::{
-    BLANK_PAGE, PAGE_BYTES, Page, PageSet, digest_change, pages_for, pieces, read_padded, start_of,
+    BLANK_PAGE, PAGE_BYTES, Page, PageSet, digest_change, pages_for, pieces, start_of,
 };
-use crate::base::error::{Error, Result, error};
+use crate::base::error::{Result, bail};
 use crate::base::flag::{self, Flag};
 use crate::base::process::Process;
 use crate::base::source::{Medium, Source, ends_early};
-use crate::base::system::FileExt;
+use crate::base::store::{ByteStore, WriteOrder};
 
 /// When so many pages are held, they go to the file before the commit. They still fit in the
 /// processor's cache.
@@ -25,24 +25,9 @@ const MAX_HELD_PAGES: usize = 256;
 /// The same while old bytes are erased. Each such batch waits for the disk, so there should be few.
 const MAX_ERASED_PAGES: usize = 4096;
 
-/// When a write reaches the file, among those of one commit.
-///
-/// Our own readers do not depend on this. Another tool's reader does not know the journal, and
-/// should meet what is pointed to before the pointer.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum WriteOrder {
-    Data,
-    Superblock,
-    Index,
-    Header,
-    /// Zeros over what nothing points to any more.
-    Erasure,
-}
-
 /// A file that is open for changes. Its reads show the writes that have not been committed yet.
 ///
-/// A write never fails, because libhdf5 cannot recover from that. What went wrong is kept for
-/// [`JournaledFile::check`], and from then on nothing reaches the file until it is rolled back.
+/// Once a write has failed, the change can only be rolled back.
 pub(crate) struct JournaledFile {
     state: Mutex<State>,
     _is_sound: Option<Flag>,
@@ -51,7 +36,7 @@ pub(crate) struct JournaledFile {
 }
 
 struct State {
-    file: Arc<File>,
+    store: Arc<dyn ByteStore>,
     history: History,
     change: Change,
     /// What has been erased, and has not been written to since.
@@ -65,7 +50,7 @@ struct Change {
     len: u64,
     /// How far the file is expected to grow.
     expected_len: u64,
-    /// The bytes that [`JournaledFile::write`] has been given.
+    /// The bytes that have been written, without those that were only erased.
     writes: RangeSet<u64>,
     held: BTreeMap<u64, HeldPage>,
     /// The writes into held pages that the file has already.
@@ -75,8 +60,6 @@ struct Change {
     written_end: u64,
     digest_change: u64,
     has_failed: bool,
-    /// Why it has failed, until that has been reported.
-    failure: Option<Error>,
 }
 
 struct HeldPage {
@@ -90,13 +73,22 @@ impl JournaledFile {
     ///
     /// Unless it `is_durable`, it never waits for the disk.
     pub(crate) fn open(file: Arc<File>, is_durable: bool) -> Result<Self> {
-        let history = History::open(file.clone(), is_durable)?;
+        Self::open_store(file.clone(), file, is_durable)
+    }
+
+    /// The same for any store, whose readers raise their flags on `flagged`.
+    pub(super) fn open_store(
+        store: Arc<dyn ByteStore>,
+        flagged: Arc<File>,
+        is_durable: bool,
+    ) -> Result<Self> {
+        let history = History::open(store.clone(), flagged.clone(), is_durable)?;
         Ok(Self {
-            _is_sound: Flag::raise(&file, flag::JOURNAL_IS_SOUND).ok(),
+            _is_sound: Flag::raise(&flagged, flag::JOURNAL_IS_SOUND).ok(),
             writer: Process::current(),
             state: Mutex::new(State {
                 change: Change::after(&history),
-                file,
+                store,
                 history,
                 erased: RangeSet::new(),
             }),
@@ -111,34 +103,6 @@ impl JournaledFile {
         self.state().change.len
     }
 
-    pub(crate) fn set_len(&self, len: u64) {
-        self.state().change.len = len;
-    }
-
-    /// Says how far the file is going to grow, so that the journal moves out of the way only once.
-    pub(crate) fn expect_len(&self, len: u64) {
-        self.state().change.expected_len = len;
-    }
-
-    /// Fills `buffer`, with zeros where nothing has been written.
-    pub(crate) fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        self.state().read(offset, buffer)
-    }
-
-    pub(crate) fn write(&self, offset: u64, bytes: &[u8], order: WriteOrder) {
-        let mut state = self.state();
-        let mut start = offset;
-        for part in bytes.chunks(MAX_HELD_PAGES * PAGE_BYTES) {
-            let range = start..start + part.len() as u64;
-            state.change.len = state.change.len.max(range.end);
-            state.change.writes.insert(range.clone());
-            state.erased.remove(range.clone());
-            state.hold(start, part, order);
-            state.write_out_at(MAX_HELD_PAGES);
-            start = range.end;
-        }
-    }
-
     /// What has been written since the last commit.
     pub(crate) fn writes(&self) -> RangeSet<u64> {
         self.state().change.writes.clone()
@@ -147,13 +111,17 @@ impl JournaledFile {
     /// Puts zeros into a range that nothing uses, which may reach past the end of the data.
     ///
     /// Doing so again costs nothing, as far as the range has not been written to meanwhile.
-    pub(crate) fn erase(&self, range: Range<u64>) {
-        self.state().erase(range);
+    pub(crate) fn erase(&self, range: Range<u64>) -> Result<()> {
+        self.extend_change(|state| state.erase(range))
     }
 
-    /// Fails if a write since the last commit has failed.
-    pub(crate) fn check(&self) -> Result<()> {
-        self.state().change.check()
+    /// Runs a step of the change, unless an earlier one has failed.
+    fn extend_change(&self, step: impl FnOnce(&mut State) -> Result<()>) -> Result<()> {
+        let mut state = self.state();
+        if state.change.has_failed {
+            bail!(Io, "an earlier write of this change has failed");
+        }
+        step(&mut state).inspect_err(|_| state.change.has_failed = true)
     }
 
     /// Fails if a sync has failed, or if a program that ignores the locks has cut or overwritten the
@@ -164,19 +132,9 @@ impl JournaledFile {
         history.check_is_untouched()
     }
 
-    /// Why a write has failed, unless that has been reported.
-    pub(crate) fn take_failure(&self) -> Option<Error> {
-        self.state().change.failure.take()
-    }
-
-    /// Keeps all further writes from the file, until it is rolled back.
-    pub(crate) fn fail(&self, cause: Error) {
-        self.state().change.fail(cause);
-    }
-
     /// Makes the writes so far a part of the file. After an error, it must be rolled back.
     pub(crate) fn commit(&self) -> Result<()> {
-        self.state().commit()
+        self.extend_change(State::commit)
     }
 
     /// Takes back all writes since the last commit.
@@ -186,11 +144,6 @@ impl JournaledFile {
         state.change = Change::after(&state.history);
         state.erased.clear();
         Ok(())
-    }
-
-    /// Makes the last commit survive a power cut.
-    pub(crate) fn sync(&self) -> Result<()> {
-        self.state().history.sync()
     }
 
     /// Ends the work on the file, in which all has been committed or rolled back.
@@ -218,27 +171,41 @@ impl Source for JournaledFile {
     }
 }
 
+impl ByteStore for JournaledFile {
+    fn read_padded(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.state().read(offset, buffer)
+    }
+
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.write_in_order(offset, bytes, WriteOrder::Data)
+    }
+
+    fn write_in_order(&self, offset: u64, bytes: &[u8], order: WriteOrder) -> Result<()> {
+        self.extend_change(|state| state.write(offset, bytes, order))
+    }
+
+    fn set_len(&self, len: u64) -> Result<()> {
+        self.state().change.len = len;
+        Ok(())
+    }
+
+    /// This holds only for what has been committed.
+    fn sync(&self) -> Result<()> {
+        self.state().history.sync()
+    }
+
+    /// With this, the journal moves out of the way only once.
+    fn expect_len(&self, len: u64) {
+        self.state().change.expected_len = len;
+    }
+}
+
 impl Change {
     fn after(history: &History) -> Self {
         Self {
             len: history.committed().len,
             ..Self::default()
         }
-    }
-
-    fn fail(&mut self, error: Error) {
-        if !self.has_failed {
-            self.has_failed = true;
-            self.failure = Some(error);
-        }
-    }
-
-    fn check(&mut self) -> Result<()> {
-        if !self.has_failed {
-            return Ok(());
-        }
-        let reported = || error!(Io, "an earlier write of this change has failed");
-        Err(self.failure.take().unwrap_or_else(reported))
     }
 }
 
@@ -249,7 +216,7 @@ impl State {
     }
 
     fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        read_padded(&self.file, offset, buffer)?;
+        self.store.read_padded(offset, buffer)?;
         for piece in pieces(offset, buffer.len()) {
             let part = &mut buffer[piece.in_buffer];
             match self.change.held.get(&piece.page) {
@@ -261,9 +228,23 @@ impl State {
         Ok(())
     }
 
-    fn hold(&mut self, offset: u64, bytes: &[u8], order: WriteOrder) {
+    fn write(&mut self, offset: u64, bytes: &[u8], order: WriteOrder) -> Result<()> {
+        let mut start = offset;
+        for part in bytes.chunks(MAX_HELD_PAGES * PAGE_BYTES) {
+            let range = start..start + part.len() as u64;
+            self.change.len = self.change.len.max(range.end);
+            self.change.writes.insert(range.clone());
+            self.erased.remove(range.clone());
+            self.hold(start, part, order)?;
+            self.write_out_at(MAX_HELD_PAGES)?;
+            start = range.end;
+        }
+        Ok(())
+    }
+
+    fn hold(&mut self, offset: u64, bytes: &[u8], order: WriteOrder) -> Result<()> {
         for piece in pieces(offset, bytes.len()) {
-            let held = self.held_page(piece.page);
+            let held = self.held_page(piece.page)?;
             let part = &mut held.new[piece.in_page];
             let new_part = &bytes[piece.in_buffer.clone()];
             // libhdf5 writes some structures at each flush, whether or not they have changed.
@@ -274,27 +255,26 @@ impl State {
                 self.note_overwrite(order, start..start + new_part.len() as u64);
             }
         }
+        Ok(())
     }
 
-    fn erase(&mut self, range: Range<u64>) {
+    fn erase(&mut self, range: Range<u64>) -> Result<()> {
         let end = range.end.min(start_of(self.pages_in_use()));
         if range.start >= end {
-            return;
+            return Ok(());
         }
         let gaps: Vec<_> = self.erased.gaps(&(range.start..end)).collect();
         for gap in gaps {
             for piece in pieces(gap.start, (gap.end - gap.start) as usize) {
-                if self.change.has_failed {
-                    return;
-                }
                 if self.has_page(piece.page) || self.change.held.contains_key(&piece.page) {
                     let start = gap.start + piece.in_buffer.start as u64;
-                    self.hold(start, &BLANK_PAGE[piece.in_page], WriteOrder::Erasure);
-                    self.write_out_at(MAX_ERASED_PAGES);
+                    self.hold(start, &BLANK_PAGE[piece.in_page], WriteOrder::Erasure)?;
+                    self.write_out_at(MAX_ERASED_PAGES)?;
                 }
             }
             self.erased.insert(gap);
         }
+        Ok(())
     }
 
     /// The first page after all that the file has had in it, this change included.
@@ -316,31 +296,26 @@ impl State {
         }
     }
 
-    fn held_page(&mut self, page: u64) -> &mut HeldPage {
+    fn held_page(&mut self, page: u64) -> Result<&mut HeldPage> {
+        let is_in_file = self.has_page(page);
+        let free = match self.change.held.entry(page) {
+            Entry::Occupied(held) => return Ok(held.into_mut()),
+            Entry::Vacant(free) => free,
+        };
+        let mut new = Box::new(BLANK_PAGE);
         let mut old = None;
-        if !self.change.held.contains_key(&page) && self.has_page(page) {
-            let mut bytes = Box::new(BLANK_PAGE);
-            if let Err(cause) = read_padded(&self.file, start_of(page), &mut *bytes) {
-                self.change.fail(cause.into());
-            }
-            old = Some(bytes);
+        if is_in_file {
+            self.store.read_padded(start_of(page), &mut *new)?;
+            old = Some(new.clone());
         }
-        match self.change.held.entry(page) {
-            Entry::Occupied(held) => held.into_mut(),
-            Entry::Vacant(free) => {
-                let new = old.clone().unwrap_or_else(|| Box::new(BLANK_PAGE));
-                free.insert(HeldPage { old, new })
-            }
-        }
+        Ok(free.insert(HeldPage { old, new }))
     }
 
-    fn write_out_at(&mut self, held_pages: usize) {
-        if self.change.held.len() >= held_pages
-            && !self.change.has_failed
-            && let Err(error) = self.write_out()
-        {
-            self.change.fail(error);
+    fn write_out_at(&mut self, held_pages: usize) -> Result<()> {
+        if self.change.held.len() >= held_pages {
+            self.write_out()?;
         }
+        Ok(())
     }
 
     /// Sends the held pages to the file. If that fails they stay held, so that reads are still right.
@@ -369,8 +344,8 @@ impl State {
         let data_pages = committed.pages.max(written_end).max(expected_pages);
         self.history.save(&unsaved, data_pages)?;
 
-        change.write_new_pages(&self.file)?;
-        change.overwrite(&self.file)?;
+        change.write_new_pages(&*self.store)?;
+        change.overwrite(&*self.store)?;
 
         for (page, held) in std::mem::take(&mut change.held) {
             if is_changed(&held) {
@@ -389,13 +364,11 @@ impl State {
         let pages = self.pages_in_use();
         // The digest covers all new pages, also those that libhdf5 has only set aside.
         for page in committed.pages..pages {
-            self.change.check()?;
             if !self.has_page(page) {
-                self.held_page(page);
-                self.write_out_at(MAX_HELD_PAGES);
+                self.held_page(page)?;
+                self.write_out_at(MAX_HELD_PAGES)?;
             }
         }
-        self.change.check()?;
         self.write_out()?;
 
         let change = &self.change;
@@ -412,35 +385,38 @@ impl State {
 
 impl Change {
     /// Writes the held pages that the file does not have yet, with one call for each run of them.
-    fn write_new_pages(&self, file: &File) -> Result<()> {
+    fn write_new_pages(&self, store: &dyn ByteStore) -> Result<()> {
         let new_pages = self.held.iter().filter(|(_, held)| held.old.is_none());
         let new_pages: Vec<u64> = new_pages.map(|(page, _)| *page).collect();
         for run in new_pages.chunk_by(|a, b| a + 1 == *b) {
             let end_page = run[0] + run.len() as u64;
-            self.write_held(file, start_of(run[0])..start_of(end_page))?;
+            self.write_held(store, start_of(run[0])..start_of(end_page))?;
         }
         Ok(())
     }
 
     /// Writes what has changed in the other pages.
-    fn overwrite(&mut self, file: &File) -> Result<()> {
+    fn overwrite(&mut self, store: &dyn ByteStore) -> Result<()> {
         // A group is older than its members, so its header usually comes before theirs.
         self.overwrites
             .sort_by_key(|(order, range)| (*order, Reverse(range.start)));
         self.overwrites.dedup();
         for (_, range) in &self.overwrites {
-            self.write_held(file, range.clone())?;
+            self.write_held(store, range.clone())?;
         }
         Ok(())
     }
 
-    fn write_held(&self, file: &File, range: Range<u64>) -> Result<()> {
-        let len = (range.end - range.start) as usize;
-        let mut bytes = Vec::with_capacity(len);
-        for piece in pieces(range.start, len) {
-            bytes.extend_from_slice(&self.held[&piece.page].new[piece.in_page]);
+    fn write_held(&self, store: &dyn ByteStore, range: Range<u64>) -> Result<()> {
+        let most_bytes = MAX_HELD_PAGES * PAGE_BYTES;
+        for start in range.clone().step_by(most_bytes) {
+            let len = most_bytes.min((range.end - start) as usize);
+            let mut bytes = Vec::with_capacity(len);
+            for piece in pieces(start, len) {
+                bytes.extend_from_slice(&self.held[&piece.page].new[piece.in_page]);
+            }
+            store.write_at(start, &bytes)?;
         }
-        file.write_all_at(&bytes, range.start)?;
         Ok(())
     }
 }

@@ -128,13 +128,20 @@ fn must_be_told_from_struct(map: View<'_>, keys: &[&str], values: View<'_>) -> b
 }
 
 fn arrangement_of_map(values: View<'_>) -> Arrangement {
-    let is_a_tensor = |value: View<'_>| match value.lone().arrays() {
-        Some([array]) => is_tensor(array.ty.form, &array.ty.shape),
-        _ => false,
-    };
     match Arrangement::of(values.len(), values.weight()) {
         Arrangement::Columns if values.rows().any(is_a_tensor) => Arrangement::Groups,
         arrangement => arrangement,
+    }
+}
+
+fn is_a_tensor(value: View<'_>) -> bool {
+    let value = value.lone();
+    let row = value.range().start;
+    match value.content() {
+        ColumnContent::Arrays(arrays) => is_tensor(arrays[row].ty.form),
+        ColumnContent::Shared(numbers) => is_a_tensor(value.shared(numbers[row])),
+        ColumnContent::Annotated { .. } => is_a_tensor(value.inner()),
+        _ => false,
     }
 }
 

@@ -2,15 +2,16 @@
 
 use std::rc::Rc;
 
-use super::encoding::{ColumnMember, Encoding, GroupEncoding, Index, MemberContent, Style};
+use super::encoding::{ColumnMember, Encoding, GroupEncoding, Index, MemberContent};
 use super::group::Group;
 use super::place::{Marker, Place, Placed, nothing_data};
+use super::style::Style;
 use super::{shared, sparse};
 use crate::base::codec::Compression;
 use crate::base::depth::with_stack;
 use crate::base::element::ElementType;
 use crate::base::error::Result;
-use crate::column::{ColumnContent, DenseArray, EarlyColumn, Regrouped, Store, View};
+use crate::column::{ColumnContent, DenseArray, EarlyColumn, Regrouped, View};
 use crate::format::arrangement::{FILLER_COMPRESSION, LARGE_ARRAY_BYTES, is_mostly_filler};
 use crate::format::names::{self, Beside};
 use crate::format::{Form, GroupKind, Nothing};
@@ -21,13 +22,19 @@ pub(super) fn write(rows: View<'_>, place: Place<'_>) -> Result<Placed> {
     with_stack(|| write_on_this_stack(rows.narrow(), place))
 }
 
-fn write_on_this_stack(rows: View<'_>, place: Place<'_>) -> Result<Placed> {
-    match Encoding::of(rows, Style::Compact)? {
+fn write_on_this_stack(rows: View<'_>, mut place: Place<'_>) -> Result<Placed> {
+    // No rows do not show what they will need, so they are replaced when the first ones come.
+    if rows.is_empty() {
+        place.style = Style::Compact;
+    }
+    let encoding = Encoding::of(rows, place.style)?;
+    place.style = place.style.inside(rows);
+    match encoding {
         Encoding::Dataset { row_shape, data } => {
             let shape = [&[rows.len()], &row_shape[..]].concat();
             place.dataset(&shape, &data)
         }
-        Encoding::Stack(arrays) => write_stack(rows.store, arrays, place),
+        Encoding::Stack(arrays) => write_stack(rows, arrays, place),
         Encoding::Group(group) => write_group(&group, place),
         Encoding::TextAsBytes { offsets, bytes } => write_text_as_bytes(&offsets, bytes, place),
         Encoding::Wrapped(member) => {
@@ -44,7 +51,9 @@ fn write_on_this_stack(rows: View<'_>, place: Place<'_>) -> Result<Placed> {
 }
 
 /// Writes one table of all the nodes of some trees. Its first rows are the roots.
-pub(super) fn write_trees(roots: View<'_>, place: Place<'_>) -> Result<Placed> {
+pub(super) fn write_trees(roots: View<'_>, mut place: Place<'_>) -> Result<Placed> {
+    // A further root would change the numbers of all other nodes, so the table never grows.
+    place.style = Style::Compact;
     let table = Regrouped::tree(roots)?;
     let nodes = table.view();
     let mut group = Group::create(place, Some(GroupKind::Tree))?;
@@ -54,7 +63,7 @@ pub(super) fn write_trees(roots: View<'_>, place: Place<'_>) -> Result<Placed> {
     group.finish()
 }
 
-fn write_group(encoding: &GroupEncoding<'_>, place: Place<'_>) -> Result<Placed> {
+pub(super) fn write_group(encoding: &GroupEncoding<'_>, place: Place<'_>) -> Result<Placed> {
     let mut group = Group::create(place, encoding.kind)?;
     match &encoding.index {
         Index::None => {}
@@ -90,10 +99,13 @@ fn write_member(member: &ColumnMember<'_>, mut place: Place<'_>) -> Result<Place
     if let ColumnContent::Early(column) = member.rows.content() {
         return link_early_member(column, place);
     }
-    let encoding = member.encode(Style::Compact)?;
-    for &hint in &encoding.hints {
+    for hint in member.hints() {
         place = place.with_hint(hint)?;
     }
+    if let Some(copy) = place.style.simplify(member.rows.unhinted())? {
+        return write_member(&member.with_rows(copy.view()), place);
+    }
+    let encoding = member.encode(place.style)?;
     if let Some(has) = &member.has {
         write_mask(Beside::Has, has, &mut place)?;
     }
@@ -104,8 +116,12 @@ fn write_member(member: &ColumnMember<'_>, mut place: Place<'_>) -> Result<Place
     {
         write_mask(Beside::Some, some, &mut place)?;
     }
+    write_content(encoding.content, place)
+}
 
-    match encoding.content {
+/// Writes a member of a group without its masks.
+pub(super) fn write_content(content: MemberContent<'_>, mut place: Place<'_>) -> Result<Placed> {
+    match content {
         MemberContent::Constant(nothing) => place.attribute(None, &nothing_data(nothing)?),
         MemberContent::NestedOption(inner) => {
             place.wrapped(GroupKind::Some, |place| write_member(&inner, place))
@@ -118,7 +134,8 @@ fn write_member(member: &ColumnMember<'_>, mut place: Place<'_>) -> Result<Place
         } => {
             let is_uncompressed = place.dataset_options().compression == Compression::None;
             let is_large = data.len() * data.datatype().size() >= LARGE_ARRAY_BYTES;
-            if is_uncompressed && is_large && is_mostly_filler(fillers, data.len()) {
+            let is_wasteful = is_large && is_mostly_filler(fillers, data.len());
+            if is_uncompressed && is_wasteful && place.style == Style::Compact {
                 place.hint.compression = Some(FILLER_COMPRESSION);
             }
             place.marked(Marker::Form(form), |place| {
@@ -141,23 +158,25 @@ fn link_early_member(column: &EarlyColumn, mut place: Place<'_>) -> Result<Place
 fn write_mask(beside: Beside, mask: &[u8], place: &mut Place<'_>) -> Result<()> {
     let name = beside.of(&place.take_name()?);
     let data = Data::numbers(ElementType::Bool, mask)?;
-    let dataset =
-        place
-            .parent
-            .write_dataset(&name, &[mask.len()], &data, place.dataset_options())?;
-    dataset.close()
+    place.write_dataset(&name, &[mask.len()], &data)?.close()
 }
 
-fn write_stack(store: &Store, arrays: &[Rc<DenseArray>], place: Place<'_>) -> Result<Placed> {
+fn write_stack(rows: View<'_>, arrays: &[Rc<DenseArray>], place: Place<'_>) -> Result<Placed> {
+    let ty = &arrays[0].ty;
+    let shape = [&[arrays.len()], &ty.shape[..]].concat();
+    if place.style != Style::Compact
+        && let Some(stack) = rows.stack()?
+    {
+        let data = Data::numbers(stack.element, stack.bytes)?;
+        return place.marked(Marker::Form(ty.form), |place| place.dataset(&shape, &data));
+    }
+
     // Early arrays are read back before the dataset is created, so that it can take their space.
     let mut pieces = Vec::with_capacity(arrays.len());
     for array in arrays {
-        pieces.push(store.bytes_of(array)?);
+        pieces.push(rows.store.bytes_of(array)?);
     }
-
-    let ty = &arrays[0].ty;
     let datatype = LibraryType::number(ty.element)?;
-    let shape = [&[arrays.len()], &ty.shape[..]].concat();
     let options = place.dataset_options();
     place.marked(Marker::Form(ty.form), |place| {
         place.dataset_made_by(|parent, name| {

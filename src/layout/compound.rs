@@ -1,8 +1,9 @@
 //! Flat records as one dataset of a compound type, which NumPy calls a structured array.
 
-use super::encoding::{ColumnMember, GroupEncoding, MemberContent, Style};
+use super::encoding::{ColumnMember, GroupEncoding, MemberContent};
 use super::place::{Marker, Place, Placed};
 use super::scalars::TextStyle;
+use super::style::Style;
 use crate::base::element::ElementType;
 use crate::base::error::Result;
 use crate::base::memory;

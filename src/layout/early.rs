@@ -43,6 +43,11 @@ impl EarlyArrays {
         self.reserved_offsets.borrow().clone()
     }
 
+    /// Whether no array has gone to the file.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.arrays.borrow().is_empty()
+    }
+
     fn add(&self, array: EarlyArray) -> EarlyArrayId {
         let mut arrays = self.arrays.borrow_mut();
         arrays.push(array);

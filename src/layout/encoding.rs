@@ -1,30 +1,21 @@
 //! What a column looks like in the file, one level at a time. Nothing is written here.
 //!
-//! A save and an append both follow these encodings. They differ only in their [`Style`].
+//! A save and an append both create their columns by these encodings. They differ only in their [`Style`].
 
 use std::borrow::Cow;
 use std::rc::Rc;
 
 use super::scalars::{self, TextStyle};
+use super::style::Style;
 use crate::base::error::Result;
-use crate::base::region::MAX_RANK;
 use crate::column::{
     Annotation, ColumnContent, DenseArray, FieldColumn, KeyOrder, MAX_NAMELESS_FIELDS, Regrouped,
-    SparseLines, View,
+    SparseLines, View, can_stack,
 };
 use crate::format::arrangement::MAX_GROUP_LEN;
 use crate::format::{Form, GroupKind, Nothing, names};
 use crate::h5::Data;
 use crate::options::Hint;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Style {
-    /// All rows are known, so the encoding is the smallest that holds them.
-    Compact,
-    /// A later row may differ from all earlier ones, so the encoding must never need to change.
-    /// Strings are of variable length, and lists have offsets even if their lengths agree.
-    Growable,
-}
 
 /// The object that some rows become.
 pub(super) enum Encoding<'a> {
@@ -84,8 +75,6 @@ pub(super) struct ColumnMember<'a> {
 
 /// What a [`ColumnMember`] becomes, besides the mask that [`ColumnMember::has`] is.
 pub(super) struct MemberEncoding<'a> {
-    /// The hints on it, from the outermost on.
-    pub hints: Vec<Hint>,
     /// Which of the group's rows are `Some`, if some are `None` or if that cannot go without saying.
     pub some: Option<Cow<'a, [u8]>>,
     pub content: MemberContent<'a>,
@@ -112,7 +101,7 @@ impl<'a> Encoding<'a> {
         let rows = rows.narrow();
         let special = match style {
             Style::Compact => Self::compact(rows)?,
-            Style::Growable => Self::growable(rows)?,
+            _ => Self::growable(rows, style)?,
         };
         match special {
             Some(encoding) => Ok(encoding),
@@ -131,32 +120,50 @@ impl<'a> Encoding<'a> {
         if let Some((row_shape, data)) = scalars::encode_grid(rows, TextStyle::IfCompact)? {
             return Ok(Some(Self::Dataset { row_shape, data }));
         }
-        if let Some(vectors) = rows.sparse_vectors() {
-            return Ok(Some(Self::SparseMatrix(vectors)));
-        }
-        if let Some(arrays) = rows.arrays()
-            && !can_stack(arrays)
-        {
-            return Ok(Some(Self::Regrouped(Regrouped::shapes_and_data(
-                rows, arrays,
-            )?)));
+        if let Some(encoding) = Self::sparse_or_ragged(rows)? {
+            return Ok(Some(encoding));
         }
         Self::maps_as_records(rows, KeyOrder::MustAgree, MAX_GROUP_LEN)
     }
 
-    /// The encodings that hold whatever rows come later.
-    fn growable(rows: View<'a>) -> Result<Option<Self>> {
+    /// The encodings that hold most of the rows that may come later.
+    fn growable(rows: View<'a>, style: Style) -> Result<Option<Self>> {
+        if let Some(copy) = style.simplify(rows)? {
+            return Ok(Some(Self::Regrouped(copy)));
+        }
         if rows.is_recursive() {
-            return Ok(Some(Self::Regrouped(Regrouped::unrolled(rows)?)));
+            return Ok(Some(Self::Trees));
         }
         // The length of a tuple is part of its type, unlike that of a list.
-        let has_fixed_shape = rows.is_scalar() || matches!(rows.content(), ColumnContent::Tuple(_));
-        if has_fixed_shape
+        let is_tuple = matches!(rows.content(), ColumnContent::Tuple(_));
+        if (rows.is_scalar() || is_tuple)
             && let Some((row_shape, data)) = scalars::encode_grid(rows, TextStyle::Variable)?
         {
             return Ok(Some(Self::Dataset { row_shape, data }));
         }
+        if let ColumnContent::Enum(_) = rows.content()
+            && let Some(variants) = rows.as_variants()
+        {
+            let tags = Data::text(&variants.names)?;
+            let group = GroupEncoding::variants(variants.data, tags);
+            return Ok(Some(Self::Group(group)));
+        }
+        if let Some(encoding) = Self::sparse_or_ragged(rows)? {
+            return Ok(Some(encoding));
+        }
         Self::maps_as_records(rows, KeyOrder::Any, MAX_NAMELESS_FIELDS)
+    }
+
+    /// The encoding of sparse vectors, and that of arrays which differ in shape.
+    fn sparse_or_ragged(rows: View<'a>) -> Result<Option<Self>> {
+        if let Some(vectors) = rows.sparse_vectors() {
+            return Ok(Some(Self::SparseMatrix(vectors)));
+        }
+        let Some(arrays) = rows.arrays().filter(|arrays| !can_stack(arrays)) else {
+            return Ok(None);
+        };
+        let records = Regrouped::shapes_and_data(rows, arrays)?;
+        Ok(Some(Self::Regrouped(records)))
     }
 
     fn maps_as_records(rows: View<'a>, order: KeyOrder, max_fields: usize) -> Result<Option<Self>> {
@@ -182,19 +189,12 @@ impl<'a> Encoding<'a> {
             }
             ColumnContent::Arrays(arrays) => return Ok(Self::Stack(&arrays[rows.range()])),
             ColumnContent::Shared(numbers) => return Ok(Self::References(&numbers[rows.range()])),
-            ColumnContent::List { .. } => {
-                GroupEncoding::ragged(rows, GroupKind::List, &[names::ITEMS])
-            }
-            ColumnContent::Map { .. } => {
-                GroupEncoding::ragged(rows, GroupKind::Map, &[names::KEYS, names::VALUES])
-            }
             ColumnContent::Enum(column) => {
-                GroupEncoding::variants(rows, scalars::encode_variants(rows, column, None)?)
+                let tags = scalars::encode_variants(rows, column, None)?;
+                GroupEncoding::variants(rows.variants().collect(), tags)
             }
-            ColumnContent::Mixed { tags, .. } => {
-                GroupEncoding::mixed(rows, &tags.codes[rows.range()])?
-            }
-            _ => match GroupEncoding::of_fields(rows) {
+            ColumnContent::Mixed { .. } => GroupEncoding::mixed(rows)?,
+            _ => match GroupEncoding::of_collections(rows) {
                 Some(group) => group,
                 None => return Ok(Self::Wrapped(ColumnMember::new(names::VALUE, rows))),
             },
@@ -203,13 +203,21 @@ impl<'a> Encoding<'a> {
     }
 }
 
-/// Whether arrays fit into one dataset that has one more axis.
-fn can_stack(arrays: &[Rc<DenseArray>]) -> bool {
-    let first = &arrays[0].ty;
-    first.shape.len() < MAX_RANK && arrays.iter().all(|array| array.ty == *first)
-}
-
 impl<'a> GroupEncoding<'a> {
+    /// The group for lists, maps, records or tuples.
+    pub(super) fn of_collections(rows: View<'a>) -> Option<Self> {
+        match rows.content() {
+            ColumnContent::List { .. } => {
+                Some(Self::ragged(rows, GroupKind::List, &[names::ITEMS]))
+            }
+            ColumnContent::Map { .. } => {
+                let names = [names::KEYS, names::VALUES];
+                Some(Self::ragged(rows, GroupKind::Map, &names))
+            }
+            _ => Self::of_fields(rows),
+        }
+    }
+
     /// The group for records or tuples.
     pub(super) fn of_fields(rows: View<'a>) -> Option<Self> {
         match rows.content() {
@@ -249,8 +257,8 @@ impl<'a> GroupEncoding<'a> {
         }
     }
 
-    fn variants(rows: View<'a>, tags: Data<'static>) -> Self {
-        let with_data = rows.variants().filter(|(_, data)| !data.is_empty());
+    fn variants(data: Vec<(&'a str, View<'a>)>, tags: Data<'static>) -> Self {
+        let with_data = data.into_iter().filter(|(_, data)| !data.is_empty());
         let members = with_data.map(|(name, data)| ColumnMember::new(name, data));
         Self {
             kind: Some(GroupKind::Enum),
@@ -259,23 +267,37 @@ impl<'a> GroupEncoding<'a> {
         }
     }
 
-    /// A part that has none of these rows is left out, and the others are numbered without it.
-    fn mixed(rows: View<'a>, codes: &[u32]) -> Result<Self> {
-        let mut numbers = Vec::new();
-        let mut parts = Vec::new();
-        for part in rows.children() {
-            numbers.push(parts.len() as u32);
-            if !part.is_empty() {
-                parts.push(part);
-            }
-        }
-        let (ty, tags) = scalars::encode_tags(codes, &numbers);
+    fn mixed(rows: View<'a>) -> Result<Self> {
+        let parts = rows.parts();
+        let numbers: Vec<_> = (0..parts.len() as u32).collect();
         Ok(Self {
             kind: Some(GroupKind::Mixed),
-            index: Index::Tags(Data::numbers(ty, tags)?),
+            index: Index::Tags(part_tags(rows, &numbers)?),
             members: numbered(parts),
         })
     }
+}
+
+/// The number of each row's part. `numbers` has one for each of [`View::parts`].
+pub(super) fn part_tags(rows: View<'_>, numbers: &[u32]) -> Result<Data<'static>> {
+    let (ty, tags) = match rows.content() {
+        ColumnContent::Mixed { tags, .. } => {
+            // A part that has none of these rows has no number, and needs none.
+            let mut numbers = numbers.iter().copied();
+            let mut numbers_by_code = Vec::new();
+            for part in rows.children() {
+                let number = if part.is_empty() {
+                    None
+                } else {
+                    numbers.next()
+                };
+                numbers_by_code.push(number.unwrap_or(0));
+            }
+            scalars::encode_tags(&tags.codes[rows.range()], &numbers_by_code)
+        }
+        _ => scalars::encode_tags(&vec![0; rows.len()], numbers),
+    };
+    Data::numbers(ty, tags)
 }
 
 fn numbered(parts: Vec<View<'_>>) -> Vec<ColumnMember<'_>> {
@@ -318,7 +340,18 @@ impl<'a> ColumnMember<'a> {
         }
     }
 
-    pub(super) fn encode(&self, style: Style) -> Result<MemberEncoding<'a>> {
+    /// The same member with other rows, which stand for its own.
+    pub(super) fn with_rows<'b>(&'b self, rows: View<'b>) -> ColumnMember<'b> {
+        ColumnMember {
+            name: Cow::Borrowed(&self.name),
+            rows,
+            has: self.has.clone(),
+            text_style: self.text_style,
+        }
+    }
+
+    /// The hints on it, from the outermost on.
+    pub(super) fn hints(&self) -> Vec<Hint> {
         let mut hints = Vec::new();
         let mut rows = self.rows.narrow();
         while let Some(Annotation::Hint(hint)) = rows.annotation() {
@@ -329,13 +362,20 @@ impl<'a> ColumnMember<'a> {
             });
             rows = rows.inner().narrow();
         }
+        hints
+    }
 
-        let some = rows.somes().map(|somes| self.over_all_rows(somes));
-        let values = if some.is_some() {
-            rows.inner().narrow()
-        } else {
-            rows
-        };
+    /// What is inside its options, and the mask that [`MemberEncoding::some`] is.
+    pub(super) fn values(&self) -> (View<'a>, Option<Cow<'a, [u8]>>) {
+        let rows = self.rows.unhinted();
+        match rows.somes() {
+            Some(somes) => (rows.inner().narrow(), Some(self.over_all_rows(somes))),
+            None => (rows, None),
+        }
+    }
+
+    pub(super) fn encode(&self, style: Style) -> Result<MemberEncoding<'a>> {
+        let (values, some) = self.values();
         let content = match values.content() {
             _ if self.rows.is_empty() => MemberContent::Column(self.rows),
             _ if values.is_empty() => MemberContent::Constant(Nothing::None),
@@ -345,11 +385,7 @@ impl<'a> ColumnMember<'a> {
             ColumnContent::Unit => MemberContent::Constant(Nothing::Unit),
             _ => self.encode_values(values, some.as_deref().or(self.has.as_deref()), style)?,
         };
-        Ok(MemberEncoding {
-            hints,
-            some,
-            content,
-        })
+        Ok(MemberEncoding { some, content })
     }
 
     /// Turns a mask over the member's own rows into one over all the rows of its group.
@@ -373,7 +409,7 @@ impl<'a> ColumnMember<'a> {
     ) -> Result<MemberContent<'a>> {
         let text_style = match style {
             Style::Compact => self.text_style,
-            Style::Growable => TextStyle::Variable,
+            _ => TextStyle::Variable,
         };
         let Some(data) = scalars::encode(values, mask, text_style)? else {
             return Ok(MemberContent::Column(values));

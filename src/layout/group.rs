@@ -1,6 +1,7 @@
 //! A group that is getting its members.
 
 use super::place::{Job, Place, Placed};
+use super::style::Style;
 use crate::base::error::Result;
 use crate::format::{GroupKind, names};
 use crate::h5::Builder;
@@ -15,6 +16,7 @@ pub(super) struct Group<'a> {
     pub builder: Builder,
     path: String,
     hint: Hint,
+    style: Style,
     is_root: bool,
     /// It is `None` for a struct, the only group whose order of members is part of the value.
     kind: Option<GroupKind>,
@@ -28,6 +30,7 @@ impl<'a> Group<'a> {
             builder: place.create_group(kind)?,
             path: place.path,
             hint: place.hint.inherited(),
+            style: place.style,
             is_root: place.name.is_none(),
             kind,
             members: Vec::new(),
@@ -39,6 +42,7 @@ impl<'a> Group<'a> {
         let path = format!("{}/{name}", self.path);
         let mut place = Place::member(self.job, &self.builder, name.into(), path);
         place.hint = self.hint;
+        place.style = self.style;
         place.may_be_attribute = self.members.len() < MAX_ATTRIBUTES;
         place
     }

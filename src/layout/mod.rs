@@ -7,8 +7,8 @@
 //! - [`columns`] writes many values of one type, with a dataset for each leaf field.
 //!
 //! [`collections`] decides which of the two the elements of a sequence or a map get. What a column
-//! looks like is decided in [`encoding`] alone. [`columns`] then creates it, and [`mod@append`] adds
-//! rows to one that exists.
+//! looks like is decided in [`encoding`] alone. [`columns`] then creates it, for a save and for
+//! an append alike. [`mod@append`] adds rows to one that exists.
 
 mod append;
 mod collections;
@@ -23,10 +23,11 @@ mod place;
 mod scalars;
 mod shared;
 mod sparse;
+mod style;
 
 pub(crate) use append::{
-    append, append_frames, append_in_place_of, carry_attributes, first_dataset,
-    is_sequence_of_groups, is_wrapper, start_like, truncate,
+    Contents, Sequence, check_stands_alone, count_numbered, is_sequence_of_groups, is_wrapper,
+    keep_position,
 };
 pub(crate) use early::EarlyArrays;
 pub(crate) use loadable::{Headroom, keep_copy_loadable, keep_saved_file_loadable};

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::early::{EarlyArrays, dataset_options};
+use super::style::Style;
 use crate::base::element::ElementType;
 use crate::base::error::Result;
 use crate::column::{Annotation, View};
@@ -11,7 +12,7 @@ use crate::format::arrangement::Arrangement;
 use crate::format::names::{self, Beside};
 use crate::format::version::FormatVersion;
 use crate::format::{Form, GroupKind, Nothing};
-use crate::h5::{Builder, Data, DatasetOptions, LibraryType};
+use crate::h5::{Builder, Data, DatasetOptions, GrowingDataset, LibraryType};
 use crate::options::{Hint, Layout, Options};
 use crate::parse::Address;
 
@@ -106,6 +107,10 @@ pub(super) struct Place<'a> {
     /// The markers that the value's object is to get.
     pub markers: Vec<Marker<'a>>,
     pub may_be_attribute: bool,
+    /// How a column is encoded here. In any style but the compact one, its datasets can grow.
+    pub style: Style,
+    /// How many fillers a dataset that can grow has before its data. They stand for earlier rows.
+    pub fillers: usize,
 }
 
 impl<'a> Place<'a> {
@@ -130,6 +135,8 @@ impl<'a> Place<'a> {
             hint: Hint::default(),
             markers: Vec::new(),
             may_be_attribute: true,
+            style: Style::Compact,
+            fillers: 0,
         }
     }
 
@@ -228,6 +235,7 @@ impl<'a> Place<'a> {
             description: None,
             ..self.hint
         };
+        inner.style = self.style;
         write(inner)?;
         group.close()?;
         Ok(Placed::Link)
@@ -270,15 +278,36 @@ impl<'a> Place<'a> {
         create: impl FnOnce(&Builder, &str) -> Result<Builder>,
     ) -> Result<Placed> {
         let name = self.take_name()?;
-        let dataset = create(self.parent, &name)?;
+        self.finish_dataset(create(self.parent, &name)?)
+    }
+
+    pub(super) fn dataset(mut self, shape: &[usize], data: &Data<'_>) -> Result<Placed> {
+        let name = self.take_name()?;
+        self.finish_dataset(self.write_dataset(&name, shape, data)?)
+    }
+
+    fn finish_dataset(&self, dataset: Builder) -> Result<Placed> {
         self.write_markers(&dataset)?;
         dataset.close()?;
         Ok(Placed::Link)
     }
 
-    pub(super) fn dataset(self, shape: &[usize], data: &Data<'_>) -> Result<Placed> {
+    /// Writes a dataset under any name in the same group, stored as one here would be.
+    pub(super) fn write_dataset(
+        &self,
+        name: &str,
+        shape: &[usize],
+        data: &Data<'_>,
+    ) -> Result<Builder> {
         let options = self.dataset_options();
-        self.dataset_made_by(|parent, name| parent.write_dataset(name, shape, data, options))
+        if self.style == Style::Compact {
+            return self.parent.write_dataset(name, shape, data, options);
+        }
+        let mut dataset =
+            GrowingDataset::create(self.parent, name, data.datatype(), &shape[1..], options)?;
+        dataset.resize(self.fillers)?;
+        dataset.add_rows(shape[0], data)?;
+        Ok(dataset.into_editor().into_builder())
     }
 
     /// Whether an array of this rank becomes an attribute. By default only a scalar does.

@@ -108,7 +108,11 @@ pub(super) fn encode_variants(
     column: &EnumColumn,
     mask: Option<&[u8]>,
 ) -> Result<Data<'static>> {
-    let names: Vec<_> = column.variants.iter().map(|variant| variant.name).collect();
+    let names: Vec<_> = column
+        .variants
+        .iter()
+        .map(|variant| &*variant.name)
+        .collect();
     if !LibraryType::can_label(&names) {
         let Some(data) = encode_variant_names(rows, column, mask, TextStyle::Smallest)? else {
             bail!(Unsupported, "the name of a variant holds NUL");

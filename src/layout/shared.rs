@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::group::Group;
-use super::place::{Marker, Place, Placed};
+use super::place::{Job, Marker, Place, Placed};
 use crate::base::error::Result;
 use crate::column::View;
 use crate::format::{Form, GroupKind};
@@ -39,18 +39,30 @@ pub(super) fn write_column(
 ) -> Result<Placed> {
     place.for_references(Form::Shared, |mut place| {
         let mut targets = Group::create(place.for_targets()?, None)?;
-        let mut linked = HashSet::new();
-        for &number in numbers {
-            let name = linked.len().to_string();
-            if linked.insert(number) {
-                targets.member(&name, |place| write(holders, number, place))?;
-            }
+        for (index, number) in distinct(numbers).enumerate() {
+            targets.member(&index.to_string(), |place| write(holders, number, place))?;
         }
         targets.finish()?;
-
-        let known = place.job.shared_addresses.borrow();
-        let addresses: Vec<_> = numbers.iter().map(|number| known[number]).collect();
-        let references = Data::new(LibraryType::reference()?, bytemuck::cast_slice(&addresses));
+        let references = references_to(numbers, place.job)?;
         place.dataset(&[numbers.len()], &references)
     })
+}
+
+/// Each of these numbers once, in the order that they first occur.
+pub(super) fn distinct(numbers: &[usize]) -> impl Iterator<Item = usize> {
+    let mut seen = HashSet::new();
+    let numbers = numbers.iter().copied();
+    numbers.filter(move |&number| seen.insert(number))
+}
+
+/// References to shared values that have been written.
+pub(super) fn references_to(numbers: &[usize], job: &Job<'_>) -> Result<Data<'static>> {
+    let known = job.shared_addresses.borrow();
+    let addresses = numbers
+        .iter()
+        .flat_map(|number| known[number].to_le_bytes());
+    Ok(Data::new(
+        LibraryType::reference()?,
+        Vec::from_iter(addresses),
+    ))
 }

@@ -137,8 +137,8 @@ impl<'a> CursorRef<'a> {
                 Redirect::Cached(cached) => context.beside(cached.get()?),
                 Redirect::Masked(masked) => masked.follow(context)?,
                 Redirect::Choice(choice) => {
-                    let part = &choice.parts[choice.codes[context.row] as usize];
-                    context.cursor(part, choice.positions[context.row])
+                    let (part, row) = choice.distribution.place(context.row)?;
+                    context.cursor(&choice.parts[part], row)
                 }
                 Redirect::Repeated(only) => context.cursor(&only.node, only.row),
                 Redirect::Tree(table) => {
@@ -149,7 +149,10 @@ impl<'a> CursorRef<'a> {
                     table_context.beside(table.get()?)
                 }
                 Redirect::RowNumbers(rows) => follow_row_number(rows, context)?,
-                Redirect::Reopened(_) | Redirect::Indirect(_) => return Ok(self),
+                Redirect::Formed(formed) => context.beside(&formed.rows),
+                Redirect::Reopened(_) | Redirect::Paged(_) | Redirect::Indirect(_) => {
+                    return Ok(self);
+                }
             };
         }
         Err(circle())
@@ -181,6 +184,7 @@ impl<'a> CursorRef<'a> {
         let row = cursor.context.row;
         let found = match &**redirect {
             Redirect::Reopened(open) => open()?.row(row),
+            Redirect::Paged(paged) => paged.row(row)?,
             Redirect::Indirect(find) => find(row)?,
             _ => unreachable!("advancing passes all others"),
         };
@@ -197,10 +201,11 @@ impl MaskedNode {
         if !self.mask.get::<bool>(context.row)? {
             return Ok(context.beside(&self.none));
         }
-        Ok(match &self.positions {
-            Some(positions) => context.cursor(&self.inner, positions[context.row]),
-            None => context.beside(&self.inner),
-        })
+        let Some(distribution) = &self.distribution else {
+            return Ok(context.beside(&self.inner));
+        };
+        let (_, row) = distribution.place(context.row)?;
+        Ok(context.cursor(&self.inner, row))
     }
 }
 

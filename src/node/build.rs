@@ -4,9 +4,11 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::distribution::Distribution;
 use super::graph::{
-    ArrayNode, Body, CachedNode, IndexOrder, LinkNode, ListNode, MapNode, Mark, MaskedNode, Member,
-    MemberPlace, Node, NodeRow, RecordKind, RecordNode, Redirect, SparseNode, SparseParts, Wrapper,
+    ArrayNode, Body, CachedNode, FormedNode, IndexOrder, LinkNode, ListNode, MapNode, Mark,
+    MaskedNode, Member, MemberPlace, Node, NodeRow, RecordKind, RecordNode, Redirect, SparseNode,
+    SparseParts, Wrapper,
 };
 use super::numbers::{Author, Numbers};
 use super::text::TextColumn;
@@ -88,7 +90,7 @@ impl ArrayNode {
 
     /// The number of elements in one array.
     #[inline]
-    pub(super) fn element_count(&self) -> usize {
+    pub(crate) fn element_count(&self) -> usize {
         self.shape.iter().product()
     }
 }
@@ -249,16 +251,26 @@ impl Node {
         Self::indirect(move |row| Ok(open(row)?.row(0)))
     }
 
+    /// This column in a `form`, whose `rows` are made from its own.
+    pub(super) fn formed(self, form: Form, rows: impl FnOnce(Self) -> Self) -> Self {
+        let formed = FormedNode {
+            form,
+            rows: rows(self.clone()),
+            stored: self,
+        };
+        Redirect::Formed(formed).into()
+    }
+
     /// A column that has this column's `row` in every row.
     pub(super) fn repeated(self, row: usize) -> Self {
         Redirect::Repeated(self.row(row)).into()
     }
 
     /// This column with none wherever `mask` is false.
-    pub(super) fn masked(self, mask: Self, positions: Option<Vec<usize>>) -> Self {
+    pub(super) fn masked(self, mask: Self, distribution: Option<Distribution>) -> Self {
         let masked = MaskedNode {
             mask,
-            positions,
+            distribution,
             inner: self,
             none: Self::nothing(Nothing::None),
         };
@@ -272,7 +284,7 @@ impl Node {
 
     /// What the column is, if nothing stands in front of that.
     #[inline(always)]
-    pub(super) fn as_body(&self) -> Option<&Body> {
+    pub(crate) fn as_body(&self) -> Option<&Body> {
         match self {
             Self::Body(body) => Some(body),
             Self::Wrapper(_) | Self::Redirect(_) => None,
@@ -280,11 +292,16 @@ impl Node {
     }
 
     #[inline(always)]
-    pub(super) fn as_numbers(&self) -> Option<&Numbers> {
+    pub(crate) fn as_numbers(&self) -> Option<&Numbers> {
         match self.as_body() {
             Some(Body::Numbers(numbers)) => Some(numbers),
             _ => None,
         }
+    }
+
+    /// Whether this is a member of a group of columns, which stays open, and not a lone value.
+    pub(crate) fn is_column(&self) -> bool {
+        matches!(self, Self::Redirect(redirect) if matches!(**redirect, Redirect::Cached(_)))
     }
 
     /// Whether this is a member of a group that has an attribute of the same name.
@@ -318,7 +335,7 @@ impl Node {
 
     /// The same, but a cached node is opened if it has not been yet.
     #[inline]
-    pub(super) fn opened(&self) -> Result<&Self> {
+    pub(crate) fn opened(&self) -> Result<&Self> {
         if let Self::Redirect(redirect) = self
             && let Redirect::Cached(cached) = &**redirect
         {

@@ -94,8 +94,8 @@ impl Cursor {
         self.resolve()?.bare()
     }
 
-    /// The place as the answer of an [indirect](Node::indirect) column, which keeps its own tree.
-    pub(super) fn into_row(self) -> NodeRow {
+    /// The place without the tree around it, as an [indirect](Node::indirect) column answers.
+    pub(crate) fn into_row(self) -> NodeRow {
         self.node.row(self.context.row)
     }
 

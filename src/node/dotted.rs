@@ -1,8 +1,8 @@
 //! Members with dotted names, such as `layers.0.weight`, as the nested value that the names spell.
 //!
 //! safetensors and PyTorch's state dicts are flat, and name their tensors so. pandas does the same
-//! for the columns of nested records. Such a record stays flat for a map and for a path. It is nested
-//! only for a struct or a sequence that would otherwise not find its parts.
+//! for the columns of nested records. Such a record stays flat for a map. It is nested only for a
+//! struct, a sequence or a path that would otherwise not find its parts.
 
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 
 use super::cursor::Bare;
 use super::graph::{Body, DottedNesting, Mark, Member, Node, RecordKind, RecordNode};
+use crate::base::error::Result;
 use crate::format::names;
 
 impl Bare {
@@ -25,6 +26,22 @@ impl Bare {
             record: nested_for(record, fields),
         });
         Some(self.with_body(nesting.record.clone()?))
+    }
+
+    /// The record of the members whose names start with `prefix` and a dot, under the rest of their
+    /// names. It is `None` if there is no such member.
+    pub(super) fn below_dotted_prefix(&self, prefix: &str) -> Result<Option<Self>> {
+        let Some(record) = self.record().filter(|record| record.has_dotted_names) else {
+            return Ok(None);
+        };
+        let mut below = Vec::new();
+        for member in self.present_members()? {
+            below.extend(without_prefix(record.kind, member, prefix));
+        }
+        if below.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(self.with_members(record.kind, below)))
     }
 
     /// The group with a member for each first part of its dotted names, if it has any.
@@ -81,16 +98,9 @@ fn gather<'a>(
     let mut gathered = Vec::new();
     let mut by_prefix = IndexMap::<&str, Vec<Member>>::new();
     for member in members {
-        // Another tool's attribute such as `depth.units` is about its group, and no part of a value.
-        let is_remark = kind == RecordKind::ForeignGroup && member.is_attribute();
-        if !is_remark
-            && let Some(prefix) = prefix_of(&member.name)
-            && let Some(rest) = names::after_dotted_prefix(&member.name, prefix)
+        if let Some(prefix) = prefix_of(&member.name)
+            && let Some(inner) = without_prefix(kind, member, prefix)
         {
-            let inner = Member {
-                name: rest.into(),
-                ..member.clone()
-            };
             by_prefix.entry(prefix).or_default().push(inner);
         } else {
             gathered.push(member.clone());
@@ -103,6 +113,18 @@ fn gather<'a>(
         gathered.push(Member::new(prefix, nested(kind, inner)));
     }
     Some(gathered)
+}
+
+/// The member under what follows `prefix` and a dot in its name, if it starts so.
+fn without_prefix(kind: RecordKind, member: &Member, prefix: &str) -> Option<Member> {
+    // Another tool's attribute such as `depth.units` is about its group, and no part of a value.
+    if kind == RecordKind::ForeignGroup && member.is_attribute() {
+        return None;
+    }
+    Some(Member {
+        name: names::after_dotted_prefix(&member.name, prefix)?.into(),
+        ..member.clone()
+    })
 }
 
 /// The value of the members that share a prefix. A struct gets their names whole, since it knows

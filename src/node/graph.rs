@@ -1,13 +1,15 @@
 //! The kinds of node.
 
 use std::any::TypeId;
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::{Deref, Range};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::distribution::Distribution;
 use super::numbers::Numbers;
 use super::origin::Origin;
+use super::paged::PagedNode;
 use super::shared::Sharing;
 use super::text::{LabelColumn, TextColumn};
 use crate::array::crates::SPARSE;
@@ -81,6 +83,8 @@ pub(crate) enum Redirect {
     Choice(ChoiceNode),
     /// The same value in every row.
     Repeated(NodeRow),
+    Paged(Rc<PagedNode>),
+    Formed(FormedNode),
     /// A column whose rows are found in other columns.
     Indirect(Box<dyn Fn(usize) -> Result<NodeRow>>),
 }
@@ -175,11 +179,11 @@ pub(crate) struct ArrayNode {
     pub form: Form,
     pub shape: Vec<usize>,
     /// The elements of all rows, from `start` on.
-    pub(super) elements: Node,
-    pub(super) start: usize,
+    pub elements: Node,
+    pub start: usize,
     /// The same elements as arrays of one axis less, unless those would be scalars.
     pub(super) subarrays: Option<Node>,
-    pub(super) budget: Option<Arc<Budget>>,
+    pub budget: Option<Arc<Budget>>,
     pub(super) matlab: Option<MatlabArray>,
 }
 
@@ -213,9 +217,9 @@ impl ArrayNode {
 pub(crate) struct ListNode {
     /// Where each row starts, then where the last one ends.
     pub(super) offsets: Node,
-    pub(super) items: Node,
+    pub items: Node,
     pub(super) item_count: usize,
-    pub(super) budget: Option<Arc<Budget>>,
+    pub budget: Option<Arc<Budget>>,
 }
 
 /// Each row has named members.
@@ -231,7 +235,7 @@ pub(crate) struct RecordNode {
 
 /// How the rows of a record are given to one type of visitor, the first that has asked.
 pub(crate) struct RowPlan {
-    pub visitor: TypeId,
+    pub visitor: Cell<TypeId>,
     /// The open columns, if the visitor takes them by position.
     pub columns: Option<Box<[Node]>>,
 }
@@ -262,7 +266,7 @@ pub(crate) struct Member {
     pub name: Rc<str>,
     pub node: Node,
     /// Which rows have the member, unless all do.
-    pub(super) has: Option<Node>,
+    pub has: Option<Node>,
     pub place: MemberPlace,
 }
 
@@ -278,15 +282,15 @@ pub(crate) enum MemberPlace {
 
 /// Each row is a sequence of keys and a sequence of as many values.
 pub(crate) struct MapNode {
-    pub(super) keys: Node,
-    pub(super) values: Node,
+    pub keys: Node,
+    pub values: Node,
 }
 
 /// Each row is a sparse vector.
 pub(crate) struct SparseNode {
     pub form: Form,
     pub parts: SparseParts,
-    pub(super) order: IndexOrder,
+    pub order: IndexOrder,
     /// The same as the struct of each type in [`SPARSE`], made when it is first needed.
     pub(super) presented: [OnceCell<Node>; SPARSE.len()],
 }
@@ -338,7 +342,7 @@ pub(crate) struct CachedNode {
 
 impl CachedNode {
     #[inline(always)]
-    pub(super) fn get(&self) -> Result<&Node> {
+    pub(crate) fn get(&self) -> Result<&Node> {
         match self.opened.get() {
             Some(node) => Ok(node),
             None => self.open_now(),
@@ -354,21 +358,26 @@ impl CachedNode {
 
 /// A column that has a value only where `mask` is true.
 pub(crate) struct MaskedNode {
-    pub(super) mask: Node,
-    /// Each row's position in `inner`, if that holds only the rows that have a value.
-    pub(super) positions: Option<Vec<usize>>,
-    pub(super) inner: Node,
+    pub mask: Node,
+    /// Where the rows are in `inner`, if that holds only the rows that have a value.
+    pub distribution: Option<Distribution>,
+    pub inner: Node,
     /// The value of the other rows, made once.
     pub(super) none: Node,
 }
 
 /// A column whose rows are dealt out to several parts.
 pub(crate) struct ChoiceNode {
-    /// Each row's position in `parts`.
-    pub(super) codes: Vec<u32>,
-    /// Each row's position within its part.
-    pub(super) positions: Vec<usize>,
-    pub(super) parts: Vec<Node>,
+    pub distribution: Distribution,
+    /// That of a variant with data is a record of one member.
+    pub parts: Vec<Node>,
+}
+
+/// A column each of whose rows is put together from a row of another, as its `$form` says.
+pub(crate) struct FormedNode {
+    pub form: Form,
+    pub stored: Node,
+    pub(super) rows: Node,
 }
 
 /// The stored name of a trait object's type, then other names that it may be registered under.

@@ -16,15 +16,15 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `numbers`, `transposed`, `paging`, `text`, `origin`, `shared` | what the leaves and the marks hold |
-//! | `graph`, `build` | the kinds of node, and making them |
+//! | `numbers`, `transposed`, `paging`, `paged`, `text`, `origin`, `shared` | what the leaves and the marks hold |
+//! | `graph`, `build`, `distribution` | the kinds of node, and making them |
 //! | `cursor`, `borrowed`, `marks` | from a place to a bare value |
-//! | `describe`, `scalar`, `sequence`, `record`, `array`, `vector` | the views of a bare value |
-//! | `complex`, `sparse`, `dotted`, `present`, `path` | other crates' shapes, and paths |
+//! | `describe`, `scalar`, `sequence`, `record`, `array`, `vector`, `touch` | the views of a bare value |
+//! | `complex`, `sparse`, `dotted`, `present`, `field`, `path` | other crates' shapes, and paths |
 //! | `conventions` | what MATLAB, netCDF, pandas and anndata mean by what they store |
 //! | `open` | HDF5 objects as nodes |
 //!
-//! Only `open`, `origin`, `numbers` and `paging` read from a file.
+//! Only `open`, `origin`, `numbers`, `paging` and `paged` read from a file.
 
 mod array;
 mod borrowed;
@@ -33,12 +33,15 @@ mod complex;
 pub(crate) mod conventions;
 mod cursor;
 mod describe;
+mod distribution;
 mod dotted;
+mod field;
 mod graph;
 mod marks;
 mod numbers;
 mod open;
 mod origin;
+mod paged;
 mod paging;
 mod path;
 pub(crate) mod present;
@@ -48,23 +51,25 @@ mod sequence;
 mod shared;
 mod sparse;
 mod text;
+mod touch;
 mod transposed;
 mod vector;
 
 pub(crate) use array::{ArrayView, NumberArray};
 pub(crate) use borrowed::{BareRef, ContextRef, CursorRef};
 pub(crate) use cursor::{Bare, Cursor, Peeled, Resolved, Wrapped};
+pub(crate) use distribution::DealtRows;
 pub(crate) use graph::{
-    Body, IndexOrder, Mark, Member, MemberPlace, Node, RecordKind, RecordNode, RowPlan, SoleItem,
-    SparseNode, SparseParts, TypeNames, Wrapper,
+    ArrayNode, Body, ChoiceNode, IndexOrder, ListNode, Mark, MaskedNode, Member, MemberPlace, Node,
+    RecordKind, RecordNode, Redirect, RowPlan, SoleItem, SparseNode, SparseParts, TypeNames,
+    Wrapper,
 };
 pub(crate) use marks::{Holder, Marks};
 pub(crate) use numbers::{Author, Numbers};
-pub(crate) use open::{
-    Opener, Shortcut, Waypoint, field_names, member_value, root_value, text_attribute,
-};
+pub(crate) use open::{Opener, Shortcut, Waypoint, member_value, root_value};
 pub(crate) use origin::Origin;
 pub(crate) use record::MapView;
 pub(crate) use sequence::{ItemsRef, SequenceView};
 pub(crate) use shared::{SharedValues, Sharing};
+pub(crate) use text::{LabelColumn, TextColumn};
 pub(crate) use vector::{Scalars, TupleRequest};

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::conventions::netcdf::Packing;
-use super::paging::Paging;
+use super::field::CompoundMember;
+use super::paging::{DIRECT_BYTES, Paging, bypasses_page};
 use super::transposed::Transposed;
 use crate::array::words::Words;
 use crate::base::element::{
@@ -15,8 +16,6 @@ use crate::base::error::{Error, Result, error};
 use crate::base::memory;
 use crate::parse::{Cells, Dataset};
 
-/// From this size a range is read by itself, and not through the page.
-const DIRECT_BYTES: usize = 16 << 10;
 /// How much is converted at once.
 const BLOCK_BYTES: usize = 4 << 20;
 
@@ -48,6 +47,7 @@ enum Backing {
     /// The page holds everything.
     Memory,
     Dataset(Rc<Dataset>),
+    Member(CompoundMember),
     Transposed(Transposed),
     Unpacked(Box<Packing>),
 }
@@ -71,6 +71,16 @@ impl Numbers {
             len: dataset.extent.len(),
             author,
             backing: Backing::Dataset(dataset),
+            page: RefCell::default(),
+        }
+    }
+
+    pub(super) fn of_member(member: CompoundMember) -> Self {
+        Self {
+            ty: member.ty,
+            len: member.dataset().extent.len(),
+            author: member.author,
+            backing: Backing::Member(member),
             page: RefCell::default(),
         }
     }
@@ -113,7 +123,7 @@ impl Numbers {
                 Some(Self::in_memory(ty, bytes, self.author))
             }
             Backing::Dataset(dataset) => Some(Self::in_dataset(ty, dataset.clone(), self.author)),
-            Backing::Transposed(_) | Backing::Unpacked(_) => None,
+            Backing::Member(_) | Backing::Transposed(_) | Backing::Unpacked(_) => None,
         }
     }
 
@@ -149,14 +159,17 @@ impl Numbers {
     pub(crate) fn dataset(&self) -> Option<&Dataset> {
         match &self.backing {
             Backing::Dataset(dataset) => Some(dataset),
-            Backing::Memory | Backing::Transposed(_) | Backing::Unpacked(_) => None,
+            Backing::Memory
+            | Backing::Member(_)
+            | Backing::Transposed(_)
+            | Backing::Unpacked(_) => None,
         }
     }
 
     /// Whether these are 8-bit floats that are stored as `u8`, with an attribute that says so.
     pub(crate) fn is_declared_on_bytes(&self) -> bool {
         match &self.backing {
-            Backing::Memory | Backing::Unpacked(_) => false,
+            Backing::Memory | Backing::Member(_) | Backing::Unpacked(_) => false,
             Backing::Dataset(dataset) => {
                 dataset.datatype.element() == Some(ElementType::U8)
                     && ByteFloat::of(self.ty).is_some()
@@ -180,6 +193,11 @@ impl Numbers {
         match &self.backing {
             Backing::Memory => Ok(()),
             Backing::Dataset(dataset) => dataset.object.budget().afford(count, self.ty.size()),
+            Backing::Member(member) => member
+                .dataset()
+                .object
+                .budget()
+                .afford(count, self.ty.size()),
             Backing::Transposed(array) => array.numbers().afford(count),
             Backing::Unpacked(packing) => packing.counts.afford(count),
         }
@@ -188,8 +206,7 @@ impl Numbers {
     /// Whether a range is in the page, and so has been paid for.
     #[inline(always)]
     pub(super) fn holds(&self, range: &Range<usize>) -> bool {
-        let held = &self.page.borrow().paging.held;
-        held.start <= range.start && range.end <= held.end
+        self.page.borrow().paging.holds(range)
     }
 
     /// The element, if it is in the page and needs no conversion.
@@ -205,6 +222,18 @@ impl Numbers {
             .checked_mul(size_of::<T>())?;
         let bytes = page.bytes.get(start..)?.get(..size_of::<T>())?;
         bytemuck::checked::try_pod_read_unaligned(bytes).ok()
+    }
+
+    /// Has the processor fetch those of these elements that are in the page.
+    pub(super) fn touch(&self, rows: impl Iterator<Item = usize>) {
+        let page = self.page.borrow();
+        let held = &page.paging.held;
+        let size = self.ty.size();
+        let mut seen = 0;
+        for row in rows.filter(|row| held.contains(row)) {
+            seen ^= page.bytes[(row - held.start) * size];
+        }
+        std::hint::black_box(seen);
     }
 
     /// One element as `T`.
@@ -303,11 +332,8 @@ impl Numbers {
     fn bypasses_page(&self, count: usize, to: ElementType) -> bool {
         match &self.backing {
             Backing::Memory => false,
-            Backing::Dataset(dataset) => {
-                let is_large = count * self.ty.size() >= DIRECT_BYTES
-                    && count >= dataset.band().min(dataset.max_band_len());
-                is_large || count == self.len
-            }
+            Backing::Dataset(dataset) => bypasses_page(dataset, count, self.ty.size()),
+            Backing::Member(member) => bypasses_page(member.dataset(), count, self.ty.size()),
             Backing::Transposed(_) => count == self.len && self.ty == to,
             Backing::Unpacked(packing) => packing.counts.bypasses_page(count, to),
         }
@@ -316,6 +342,7 @@ impl Numbers {
     /// The dataset whose chunks decide which elements are best read together.
     fn dataset_in_same_order(&self) -> Option<&Dataset> {
         match &self.backing {
+            Backing::Member(member) => Some(member.dataset()),
             Backing::Unpacked(packing) => packing.counts.dataset(),
             _ => self.dataset(),
         }
@@ -357,7 +384,7 @@ impl Numbers {
         look: impl FnOnce(&[u8]) -> Result<R>,
     ) -> Result<R> {
         let mut page = self.page.borrow_mut();
-        if range.start < page.paging.held.start || range.end > page.paging.held.end {
+        if !page.paging.holds(&range) {
             self.turn_page(&mut page, range.clone())?;
         }
         look(page.bytes_of(&range, self.ty.size()))
@@ -370,9 +397,11 @@ impl Numbers {
             None => 0..self.len,
         };
         self.afford(next.len())?;
-        page.paging.held = 0..0;
-        memory::resize(&mut page.bytes, next.len() * self.ty.size())?;
-        if let Err(error) = self.read_stored(next.clone(), &mut page.bytes) {
+        let size = self.ty.size();
+        let band = self.dataset_in_same_order().map_or(1, Dataset::band);
+        let kept = page.prepare_for(&next, band, size)?;
+        let unread = next.start + kept..next.end;
+        if let Err(error) = self.read_stored(unread, &mut page.bytes[kept * size..]) {
             // `held` goes by the length of the bytes, and must not find half a page.
             page.bytes.clear();
             return Err(error);
@@ -396,6 +425,12 @@ impl Numbers {
                 dataset.read(range, target)
             }
             Backing::Dataset(dataset) => self.read_widened(dataset, range, target),
+            Backing::Member(member) => {
+                let block_len = self.block_len();
+                let blocks = target.chunks_mut(block_len * self.ty.size());
+                let mut blocks = range.step_by(block_len).zip(blocks);
+                blocks.try_for_each(|(first, block)| member.read(first, block))
+            }
             Backing::Transposed(array) => array.read_all(target),
             Backing::Unpacked(packing) => packing.read(range, target),
             Backing::Memory => unreachable!("the page holds everything"),
@@ -426,6 +461,28 @@ impl Numbers {
 }
 
 impl Page {
+    /// Makes room for the elements `next`, and returns how many of the first ones it has already.
+    ///
+    /// Whole bands are kept, so that a row across two pages does not have a chunk decoded twice.
+    fn prepare_for(&mut self, next: &Range<usize>, band: usize, size: usize) -> Result<usize> {
+        let held = std::mem::take(&mut self.paging.held);
+        let next_bytes = next.len() * size;
+        if held.contains(&next.start) && held.end <= next.end && held.end.is_multiple_of(band) {
+            let kept = (next.start - held.start) * size..held.len() * size;
+            if next_bytes <= self.bytes.capacity() {
+                self.bytes.copy_within(kept, 0);
+                self.bytes.resize(next_bytes, 0);
+            } else {
+                let old = std::mem::take(&mut self.bytes);
+                self.bytes = memory::zeroed(next_bytes)?;
+                self.bytes[..kept.len()].copy_from_slice(&old[kept]);
+            }
+            return Ok(held.end - next.start);
+        }
+        memory::resize(&mut self.bytes, next_bytes)?;
+        Ok(0)
+    }
+
     /// The bytes of some elements that it holds, each of which has `size` bytes.
     #[inline(always)]
     fn bytes_of(&self, range: &Range<usize>, size: usize) -> &[u8] {

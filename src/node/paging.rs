@@ -4,6 +4,11 @@ use std::ops::Range;
 
 use crate::parse::Dataset;
 
+/// From this size a range is read by itself, and not through the page.
+pub(super) const DIRECT_BYTES: usize = 16 << 10;
+/// The page after a jump into a large dataset. It may well serve only one row.
+const JUMP_PAGE_BYTES: usize = 256;
+/// The first page otherwise. A read of fewer bytes takes about as long.
 const FIRST_PAGE_BYTES: usize = 4 << 10;
 /// Small enough to stay in the processor's cache beside the pages of the other columns.
 const MAX_PAGE_BYTES: usize = 64 << 10;
@@ -35,6 +40,11 @@ impl Paging {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn holds(&self, range: &Range<usize>) -> bool {
+        self.held.start <= range.start && range.end <= self.held.end
+    }
+
     /// The elements to read so that `wanted` is among them.
     pub(super) fn next_page(&mut self, dataset: &Dataset, wanted: Range<usize>) -> Range<usize> {
         let reach = self.held.end.saturating_add(self.held.len());
@@ -51,13 +61,13 @@ impl Paging {
         }
 
         let page = self.page_around(dataset, wanted);
-        let mut decoded_len = 0;
+        let mut least_effort = FIRST_PAGE_BYTES / dataset.datatype.size();
         if let Some(chunks) = dataset.chunks()
             && !chunks.filters.is_empty()
         {
-            decoded_len = chunks.shape.iter().product();
+            least_effort = chunks.shape.iter().product();
         }
-        self.effort = self.effort.saturating_add(page.len().max(decoded_len));
+        self.effort = self.effort.saturating_add(page.len().max(least_effort));
         page
     }
 
@@ -67,13 +77,18 @@ impl Paging {
         if self.steps_back <= MAX_STEPS_BACK || self.effort < len / 2 {
             return false;
         }
+        let budget = dataset.object.budget();
+        // Many columns may come to this point in one read, and must not use its limit up together.
+        let is_small = len <= dataset.max_band_len() && budget.spent() <= budget.max_bytes() / 2;
         // A load that has taken as much by itself is not one that is meant to stay small.
-        len <= dataset.max_band_len() || dataset.object.budget().spent() >= dataset.data_bytes() / 2
+        let is_part_of_large_load = budget.spent() >= dataset.data_bytes() / 2
+            && budget.afford(len, dataset.datatype.size()).is_ok();
+        is_small || is_part_of_large_load
     }
 
     fn page_around(&self, dataset: &Dataset, wanted: Range<usize>) -> Range<usize> {
         let band = dataset.band();
-        let mut page_len = self.page_bytes(dataset, band) / dataset.datatype.size();
+        let mut page_len = self.page_bytes(dataset, band, wanted.start) / dataset.datatype.size();
         // A page that starts and ends with a band reads no chunk that another page reads too.
         let mut alignment = 1;
         if band > dataset.max_band_len() {
@@ -94,17 +109,35 @@ impl Paging {
     }
 
     /// Each page of a walk is sixteen times as large as the one before, up to a maximum.
-    fn page_bytes(&self, dataset: &Dataset, band: usize) -> usize {
+    fn page_bytes(&self, dataset: &Dataset, band: usize, start: usize) -> usize {
         let max_bytes = if band > 1 {
             MAX_BANDED_PAGE_BYTES
         } else {
             MAX_PAGE_BYTES
         };
-        let grown_bytes = FIRST_PAGE_BYTES << (4 * self.pages_in_a_row.min(3));
+        let is_from_start = start == 0 || (self.pages_in_a_row > 0 && self.held.start == 0);
+        let first_bytes = if is_from_start || !is_cheap_to_jump_in(dataset, band) {
+            FIRST_PAGE_BYTES
+        } else {
+            JUMP_PAGE_BYTES
+        };
+        let grown_bytes = first_bytes << (4 * self.pages_in_a_row.min(3));
         let budget = dataset.object.budget();
         let affordable_bytes = budget.max_bytes().saturating_sub(budget.spent()) / SHARE_OF_LIMIT;
         (grown_bytes.min(max_bytes) as u64).min(affordable_bytes) as usize
     }
+}
+
+/// Whether `count` elements of `size` bytes each are best read by themselves.
+pub(super) fn bypasses_page(dataset: &Dataset, count: usize, size: usize) -> bool {
+    let is_large = count.saturating_mul(size) >= DIRECT_BYTES
+        && count >= dataset.band().min(dataset.max_band_len());
+    is_large || count == dataset.extent.len()
+}
+
+/// Whether a dataset is large, and a few of its bytes can be had without those around them.
+fn is_cheap_to_jump_in(dataset: &Dataset, band: usize) -> bool {
+    band == 1 && dataset.data_bytes() > MAX_PAGE_BYTES as u64 && !dataset.object.file().is_stream()
 }
 
 /// Whether reading `len` elements takes about as long as reading the whole band that they are in.

@@ -1,18 +1,38 @@
 //! Finding one value by its path, without touching the others.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use super::cursor::{Bare, Cursor, Resolved};
-use super::graph::{Body, Node};
-use super::sequence::SequenceView;
+use super::graph::{Body, CachedNode, Node, Redirect};
 use crate::base::error::{Result, bail};
-use crate::format::{Nothing, names};
+use crate::format::names;
 use crate::parse::Type;
 
 impl Cursor {
     /// The field, entry, element or attribute of this name, if there is one.
     pub(crate) fn find(&self, name: &str) -> Result<Option<Self>> {
-        self.clone().resolve()?.find(name)
+        self.clone().resolve()?.find_stored(name)
+    }
+
+    /// The value here as a lone value, which can be a member of any other.
+    pub(crate) fn into_lone(self) -> Node {
+        /// No table has a row of this number.
+        const EXTRA_ROW: usize = usize::MAX;
+
+        let row = self.context.row;
+        let Some(table) = self.context.table else {
+            return self.node.repeated(row);
+        };
+        // A value inside a tree finds its children in the tree's table, which only a tree can bring
+        // along. So it becomes one more row of that table.
+        let node = self.node;
+        let extended = Node::indirect(move |number| match number {
+            EXTRA_ROW => Ok(node.clone().row(row)),
+            _ => Ok(table.get()?.clone().row(number)),
+        });
+        let extended = CachedNode::new(move || Ok(extended.clone()));
+        Node::from(Redirect::Tree(Rc::new(extended))).repeated(EXTRA_ROW)
     }
 
     /// A map's key as it would appear in a path, if it is text or a number.
@@ -27,8 +47,20 @@ impl Cursor {
 }
 
 impl Resolved {
-    /// A field, an entry or an element; or else an attribute, as `name` or `@name`.
+    /// What a read finds under a name: what is stored so, or else all that has it as a dotted prefix.
     pub(crate) fn find(&self, name: &str) -> Result<Option<Cursor>> {
+        if let Some(stored) = self.find_stored(name)? {
+            return Ok(Some(stored));
+        }
+        if !self.may_have_part(name) {
+            return Ok(None);
+        }
+        let below = self.clone().bare()?.below_dotted_prefix(name)?;
+        Ok(below.map(Cursor::from))
+    }
+
+    /// A field, an entry or an element; or else an attribute, as `name` or `@name`.
+    fn find_stored(&self, name: &str) -> Result<Option<Cursor>> {
         if self.may_have_part(name)
             && let Some(part) = self.clone().bare()?.for_positions().part(name)?
         {
@@ -60,7 +92,9 @@ impl Resolved {
         match datatype.ty() {
             Type::Compound(fields) => fields.iter().any(|field| {
                 let stored = field.name.as_str();
-                stored == name || names::unescape(stored).as_deref() == Some(name)
+                stored == name
+                    || names::after_dotted_prefix(stored, name).is_some()
+                    || names::unescape(stored).as_deref() == Some(name)
             }),
             Type::Reference(_) => true,
             _ => false,
@@ -90,7 +124,7 @@ impl Bare {
                         "the index {index} is out of bounds for {} elements",
                         items.len()
                     ),
-                    None => self.field_of_all(name, items),
+                    None => self.field_column(name, items),
                 }
             }
         }
@@ -106,35 +140,5 @@ impl Bare {
             }
         }
         Ok(None)
-    }
-
-    /// One field of all the records of a sequence that is stored as columns, as `nodes/threshold`.
-    fn field_of_all(&self, name: &str, records: SequenceView) -> Result<Option<Cursor>> {
-        let budget = match self.body() {
-            Body::List(list) => list.budget.as_ref(),
-            Body::Array(array) => array.budget.as_ref(),
-            _ => return Ok(None),
-        };
-        let len = records.len();
-        if len == 0 {
-            return Ok(None);
-        }
-        let first = records.get(0).bare()?;
-        if first
-            .record()
-            .and_then(|first| first.member(name))
-            .is_none()
-        {
-            return Ok(None);
-        }
-
-        let name = name.to_owned();
-        let column = Node::indirect(move |row| {
-            let Some(field) = records.get(row).bare()?.part(&name)? else {
-                return Ok(Node::nothing(Nothing::None).row(0));
-            };
-            Ok(Cursor::from(field.resolve()?).into_row())
-        });
-        Ok(Some(Cursor::lone(column.into_sequence(len, budget))))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::borrowed::{BareRef, ContextRef, CursorRef};
 use super::complex;
@@ -13,7 +14,7 @@ use super::graph::{ArrayNode, Body, ListNode, Member, Node, RecordKind, RecordNo
 use super::numbers::Numbers;
 use crate::base::depth::Depth;
 use crate::base::error::{Error, Result, error};
-use crate::base::limits::ROW_COST;
+use crate::base::limits::{Budget, ROW_COST};
 use crate::format::names;
 
 /// The items of one sequence.
@@ -75,9 +76,14 @@ impl SequenceView {
         self.as_ref().get(index).to_owned()
     }
 
+    /// The row of its [column](Self::column) that is the first item.
+    pub(crate) fn first_row(&self) -> usize {
+        self.context.row
+    }
+
     /// The column that the items are consecutive rows of, if there is one.
     #[inline]
-    pub(super) fn column(&self) -> Option<&Node> {
+    pub(crate) fn column(&self) -> Option<&Node> {
         match &self.items {
             ItemSource::Rows(column) => Some(column),
             ItemSource::Members(_) => None,
@@ -161,7 +167,7 @@ impl<'a> BareRef<'a> {
     fn list_items(self, list: &'a ListNode) -> Result<ItemsRef<'a>> {
         let start = list.offset(self.row())?;
         let end = list.offset(self.row() + 1)?;
-        if start < 0 || start > end || end as u64 > list.item_count as u64 {
+        if !list.is_range(start, end) {
             return Err(list.bad_offsets(start, end));
         }
         // The items are opened even for an empty row, which thus shows their type.
@@ -186,15 +192,19 @@ impl<'a> BareRef<'a> {
         Some(ItemsRef::rows(self.context, column, first..first + len))
     }
 
+    #[inline(always)]
+    fn budget(self) -> Option<&'a Arc<Budget>> {
+        match self.body() {
+            Body::Array(array) => array.budget.as_ref(),
+            Body::List(list) => list.budget.as_ref(),
+            _ => None,
+        }
+    }
+
     /// Counts the value's `items` toward the limit, before they are visited one by one.
     #[inline(always)]
     pub(crate) fn charge(self, items: ItemsRef<'_>) -> Result<()> {
-        let budget = match self.body() {
-            Body::Array(array) => &array.budget,
-            Body::List(list) => &list.budget,
-            _ => return Ok(()),
-        };
-        let Some(budget) = budget else {
+        let Some(budget) = self.budget() else {
             return Ok(());
         };
         // Numbers are paid for as they are read. All that is needed here is an early refusal.
@@ -272,6 +282,11 @@ impl Bare {
         }
     }
 
+    /// The limits that its items count toward, if it is a list or an array in a file.
+    pub(crate) fn budget(&self) -> Option<&Arc<Budget>> {
+        self.as_ref().budget()
+    }
+
     /// See [`BareRef::charge`].
     pub(crate) fn charge(&self, items: &SequenceView) -> Result<()> {
         self.as_ref().charge(items.as_ref())
@@ -347,6 +362,30 @@ impl ListNode {
     fn offset(&self, row: usize) -> Result<i64> {
         let offset = self.offsets.get(row);
         offset.map_err(|error| error.malformed("an offset"))
+    }
+
+    /// Where each of some rows starts among the items, and then where the last one ends.
+    pub(crate) fn offsets(&self, rows: Range<usize>) -> Result<Vec<usize>> {
+        let bounds = rows.start..rows.end + 1;
+        let offsets: Vec<i64> = match self.offsets.as_numbers() {
+            Some(numbers) => numbers
+                .vec(bounds)
+                .map_err(|error| error.malformed("an offset"))?,
+            None => bounds.map(|row| self.offset(row)).collect::<Result<_>>()?,
+        };
+        let mut start = offsets[0];
+        for &end in &offsets {
+            if !self.is_range(start, end) {
+                return Err(self.bad_offsets(start, end));
+            }
+            start = end;
+        }
+        Ok(offsets.into_iter().map(|offset| offset as usize).collect())
+    }
+
+    #[inline(always)]
+    fn is_range(&self, start: i64, end: i64) -> bool {
+        0 <= start && start <= end && end as u64 <= self.item_count as u64
     }
 
     #[cold]

@@ -39,11 +39,15 @@ impl Sharing {
         Rc::ptr_eq(&self.values, &other.values)
     }
 
-    /// The handle that an earlier holder made, if there was one of this type.
+    /// The handle of this type that was remembered last, if there is one.
     pub(crate) fn handle<T: Any + Clone>(&self) -> Option<T> {
         let values = self.values.0.borrow();
         let handles = &values.get(&self.identity)?.handles;
-        handles.iter().find_map(|any| any.downcast_ref()).cloned()
+        handles
+            .iter()
+            .rev()
+            .find_map(|any| any.downcast_ref())
+            .cloned()
     }
 
     pub(crate) fn remember(&self, handle: impl Any) {

@@ -1,9 +1,10 @@
 //! Columns of strings and of enums.
 
+use std::ops::Range;
 use std::str::Utf8Error;
 
 use super::numbers::Numbers;
-use crate::base::element::Number;
+use crate::base::element::{ElementType, Number};
 use crate::base::error::Result;
 use crate::base::strings::Strings;
 use crate::parse::Padding;
@@ -48,18 +49,13 @@ impl TextColumn {
         std::str::from_utf8(bytes)
     }
 
-    /// One string without its padding, and without whatever was left behind its terminator.
+    /// One string without its padding.
     #[inline]
-    pub(super) fn text(&self, row: usize) -> &[u8] {
+    pub(crate) fn text(&self, row: usize) -> &[u8] {
         let stored = self.strings.get(row);
         match self.padding {
             None => stored,
-            Some(Padding::Terminated) => match stored.iter().position(|&byte| byte == 0) {
-                Some(terminator) => &stored[..terminator],
-                None => stored,
-            },
-            Some(Padding::Nul) => trim_end(stored, |byte| byte == 0),
-            Some(Padding::Space) => trim_end(stored, |byte| byte == b' ' || byte == 0),
+            Some(padding) => padding.strip(stored),
         }
     }
 
@@ -73,21 +69,16 @@ impl TextColumn {
     }
 }
 
-#[inline]
-fn trim_end(bytes: &[u8], is_padding: impl Fn(u8) -> bool) -> &[u8] {
-    match bytes.iter().rposition(|&byte| !is_padding(byte)) {
-        Some(last) => &bytes[..=last],
-        None => &[],
-    }
-}
-
 /// The numbers of an HDF5 enum, and the names that they stand for.
 pub(crate) struct LabelColumn {
     pub numbers: Numbers,
-    pub(super) members: Vec<(String, Number)>,
+    pub members: Vec<(String, Number)>,
 }
 
 impl LabelColumn {
+    /// What [`LabelColumn::positions`] gives for a number that is no member of the enum.
+    pub(crate) const NO_MEMBER: u32 = u32::MAX;
+
     /// The name of a row's number, unless that is no member of the enum.
     #[inline]
     pub(crate) fn label(&self, row: usize) -> Result<Option<&str>> {
@@ -97,7 +88,7 @@ impl LabelColumn {
 
     /// Which of the members a row is.
     #[inline]
-    pub(super) fn position(&self, row: usize) -> Result<Option<usize>> {
+    fn position(&self, row: usize) -> Result<Option<usize>> {
         // Most enums are numbered by position.
         if let Some(byte) = self.numbers.held::<u8>(row)
             && let Some((_, value)) = self.members.get(usize::from(byte))
@@ -106,6 +97,27 @@ impl LabelColumn {
             return Ok(Some(byte.into()));
         }
         self.search(row)
+    }
+
+    /// Which of the members each of some rows is.
+    pub(crate) fn positions(&self, rows: Range<usize>) -> Result<Vec<u32>> {
+        let as_code =
+            |position: Option<usize>| position.map_or(Self::NO_MEMBER, |found| found as u32);
+        if self.numbers.ty != ElementType::U8 {
+            self.numbers.afford(rows.len())?;
+            return rows.map(|row| self.search(row).map(as_code)).collect();
+        }
+        let mut by_byte = [Self::NO_MEMBER; 256];
+        for (position, (_, number)) in self.members.iter().enumerate().rev() {
+            if let Number::Natural(byte @ ..256) = *number {
+                by_byte[byte as usize] = position as u32;
+            }
+        }
+        let bytes: Vec<u8> = self.numbers.vec(rows)?;
+        Ok(bytes
+            .iter()
+            .map(|&byte| by_byte[usize::from(byte)])
+            .collect())
     }
 
     fn search(&self, row: usize) -> Result<Option<usize>> {

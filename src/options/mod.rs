@@ -1,6 +1,8 @@
 //! Settings for saving and loading.
 
 mod layout;
+#[cfg(not(target_family = "wasm"))]
+mod replace;
 
 pub use layout::{Hint, Layout};
 
@@ -48,7 +50,6 @@ pub struct Options {
     pub(crate) unwritten_as_zeros: bool,
     /// It is set for a save that stops before its rename, so that others can fill in such arrays.
     pub(crate) takes_reserved_arrays: bool,
-    /// Whether an archive's entries follow the conventions of MATLAB, netCDF and pandas.
     pub(crate) applies_conventions: bool,
     layouts: Vec<LayoutRule>,
     limits: Limits,
@@ -84,15 +85,6 @@ impl Options {
             library_filters: true,
             threads: Threads::AllCores,
             progress: None,
-        }
-    }
-
-    /// For the program, which shows and converts what is stored.
-    #[doc(hidden)]
-    pub fn __without_conventions(self) -> Self {
-        Self {
-            applies_conventions: false,
-            ..self
         }
     }
 
@@ -244,6 +236,17 @@ impl Options {
         }
     }
 
+    /// Whether a load follows the conventions of MATLAB, netCDF and pandas (default: yes).
+    ///
+    /// Without them, an array of theirs loads as h5py shows it. MATLAB's axes are then not reversed,
+    /// and netCDF's packed numbers are not scaled.
+    pub fn conventions(self, applies_conventions: bool) -> Self {
+        Self {
+            applies_conventions,
+            ..self
+        }
+    }
+
     /// Loads what Shogun declared and never wrote as zeros, empty strings and empty sparse vectors,
     /// in place of failing.
     pub fn unwritten_as_zeros(self, unwritten_as_zeros: bool) -> Self {
@@ -270,7 +273,7 @@ impl Options {
         }
     }
 
-    #[cfg(feature = "remote")]
+    #[cfg(all(feature = "remote", saving))]
     pub(crate) fn without_progress(&self) -> Self {
         Self {
             progress: None,

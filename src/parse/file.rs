@@ -150,6 +150,11 @@ impl File {
         self.size.load(Relaxed)
     }
 
+    /// Whether each read may cross a network.
+    pub(crate) fn is_stream(&self) -> bool {
+        self.medium == Medium::Stream
+    }
+
     /// Its absolute path, if it has one.
     pub(crate) fn path(&self) -> Option<&Path> {
         self.path.as_deref()

@@ -1,9 +1,8 @@
 //! What stored elements lead to: strings and sequences in the global heap, and other objects.
 
 use super::structure::global_heap::GlobalHeap;
-use super::{Address, Attribute, Dataset, Datatype, HeapId, Object, ObjectKind, Placement, Type};
+use super::{Address, Attribute, Dataset, Datatype, HeapId, Object, ObjectKind, Type};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::memory;
 use crate::base::region::Region;
 
 /// So much of a dataset is read at once.
@@ -83,11 +82,7 @@ impl<'a> Search<'a> {
     /// The fill value is passed over, since all elements that have not been written share its pointers.
     fn dataset(&mut self, dataset: &Dataset, first_row: usize) -> Result<()> {
         let datatype = &dataset.datatype;
-        let is_elsewhere = matches!(
-            dataset.placement(),
-            Placement::Virtual(_) | Placement::External(_)
-        );
-        if is_elsewhere || !self.kind.can_be_in(datatype) {
+        if dataset.is_elsewhere() || !self.kind.can_be_in(datatype) {
             return Ok(());
         }
         let shape = &dataset.extent.shape;
@@ -110,15 +105,10 @@ impl<'a> Search<'a> {
             };
             let mut part = overlap.in_region;
             part.offset[0] += first_row;
-            dataset
-                .object
-                .budget()
-                .afford(part.len(), datatype.size())?;
-            let mut stored = memory::zeroed(part.len() * datatype.size())?;
-            match dataset.read_region(&part, &mut stored) {
+            match dataset.read_region_to_vec(&part) {
                 // Removing it is how a user repairs the file, and nothing can find these strings now.
                 Err(error) if self.kind == PointerKind::Heap && is_undecodable(&error) => Ok(()),
-                read => read.and_then(|()| self.written_elements(dataset, &stored)),
+                stored => self.written_elements(dataset, &stored?),
             }
         })
     }

@@ -1,12 +1,13 @@
 //! [`Reflect`] for the types that a path ends at or passes through.
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 use std::collections::{BTreeMap, HashMap};
 
 use half::{bf16, f16};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::merge::{Container, Slot, Verdict};
 use super::parameters::NewValue;
 use super::path::{self, Step, in_element, is_whole, join, join_index};
 use super::private::setters_that_assign;
@@ -39,29 +40,55 @@ macro_rules! leaf_getters {
     };
 }
 
-macro_rules! reflect_leaves {
-    ($($ty:ty $(where $element:ident)?),*) => {$(
+/// Expands to the method that takes a walk of `load_into` through the value.
+macro_rules! merge_parts {
+    (|$this:tt, $slot:ident| $merge:expr) => {
+        fn merge_parts(&mut self, $slot: Slot<'_>) -> Result<Verdict>
+        where
+            Self: 'static,
+        {
+            let $this = self;
+            $merge
+        }
+    };
+}
+
+/// Implements [`Reflect`] for a type that has no parameters inside it, with any further methods.
+macro_rules! reflect_leaf {
+    ($ty:ty $(where $element:ident)? { $($methods:tt)* }) => {
         impl $(<$element: Serialize + DeserializeOwned>)? Reflect for $ty {
             leaf_getters!();
             setters_that_assign!();
+            $($methods)*
 
             fn assign_parameter(&mut self, path: &str, value: NewValue<'_>) -> Result<()> {
                 check_is_whole::<Self>(path)?;
                 leaf::set_whole(self, value)
             }
         }
+    };
+}
+
+macro_rules! reflect_scalars {
+    ($($ty:ty),*) => {$(
+        reflect_leaf!($ty { merge_parts!(|_, slot| slot.leaf(&[])); });
     )*};
 }
 
-reflect_leaves!(
+reflect_scalars!(
     i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize
 );
-reflect_leaves!(f16, bf16, f32, f64, bool, char, String, Value);
-reflect_leaves!(Matrix<T> where T, SparseVector<T> where T);
+reflect_scalars!(f16, bf16, f32, f64, bool, char, String);
+reflect_leaf!(Value {});
+reflect_leaf!(SparseVector<T> where T {});
+reflect_leaf!(Matrix<T> where T {
+    merge_parts!(|matrix, slot| slot.leaf(&[matrix.rows(), matrix.cols()]));
+});
 
 impl Reflect for Tensor {
     leaf_getters!();
     setters_that_assign!();
+    merge_parts!(|tensor, slot| slot.leaf(tensor.shape()));
 
     fn assign_parameter(&mut self, path: &str, value: NewValue<'_>) -> Result<()> {
         check_is_whole::<Self>(path)?;
@@ -80,6 +107,13 @@ where
     Self: DeserializeOwned,
 {
     setters_that_assign!();
+    merge_parts!(|content, slot| {
+        let concrete = T::concrete_type(content);
+        if concrete == TypeId::of::<T>() {
+            return T::merge_parts(content, slot);
+        }
+        slot.object(concrete, &mut |slot| T::merge_parts(content, slot))
+    });
 
     fn parameter(&self, path: &str) -> Result<Value> {
         if is_whole(path) {
@@ -106,6 +140,7 @@ where
     Box<T>: DeserializeOwned,
 {
     setters_that_assign!();
+    merge_parts!(|shared, slot| slot.shared(shared, Box::<T>::merge_parts));
 
     fn parameter(&self, path: &str) -> Result<Value> {
         let content = self.enter()?;
@@ -129,6 +164,7 @@ where
 
 impl<T: Reflect + Serialize + DeserializeOwned> Reflect for Option<T> {
     setters_that_assign!();
+    merge_parts!(|option, slot| option.merge_items(slot, T::merge_parts));
 
     fn parameter(&self, path: &str) -> Result<Value> {
         match self {
@@ -160,6 +196,7 @@ impl<T: Reflect + Serialize + DeserializeOwned> Reflect for Option<T> {
 macro_rules! sequence_methods {
     () => {
         setters_that_assign!();
+        merge_parts!(|items, slot| items.merge_items(slot, T::merge_parts));
 
         fn parameter(&self, path: &str) -> Result<Value> {
             if is_whole(path) {
@@ -197,7 +234,7 @@ impl<T: Reflect + Serialize + DeserializeOwned> Reflect for Vec<T> {
     sequence_methods!();
 }
 
-impl<T: Reflect, const N: usize> Reflect for [T; N]
+impl<T: Reflect + Serialize + DeserializeOwned, const N: usize> Reflect for [T; N]
 where
     Self: Serialize + DeserializeOwned,
 {
@@ -208,6 +245,9 @@ macro_rules! reflect_tuple {
     ($($index:tt $element:ident),+) => {
         impl<$($element: Reflect + Serialize + DeserializeOwned),+> Reflect for ($($element,)+) {
             setters_that_assign!();
+            merge_parts!(|tuple, slot| {
+                slot.tuple(&mut [$(&mut |slot| slot.merge(&mut tuple.$index, $element::merge_parts)),+])
+            });
 
             fn parameter(&self, path: &str) -> Result<Value> {
                 if is_whole(path) {
@@ -255,6 +295,7 @@ macro_rules! reflect_map {
     ($map:ident) => {
         impl<T: Reflect + Serialize + DeserializeOwned> Reflect for $map<String, T> {
             setters_that_assign!();
+            merge_parts!(|map, slot| map.merge_items(slot, T::merge_parts));
 
             fn parameter(&self, path: &str) -> Result<Value> {
                 if is_whole(path) {

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | trait objects | `registry`, `object` |
 //! | parameters | `parameters`, `path`, `leaf`, `containers`, and `text` for values given as text |
+//! | loading into a value that exists | `merge` |
 //! | tied values | `shared` |
 //! | `#[storage]` | `hint`, `version` |
 //!
@@ -18,6 +19,7 @@
 mod containers;
 mod hint;
 mod leaf;
+mod merge;
 mod object;
 mod parameters;
 mod path;
@@ -27,6 +29,8 @@ mod shared;
 mod text;
 mod version;
 
+pub use merge::LoadReport;
+pub(crate) use merge::{MergeSettings, merge};
 pub use parameters::{Parameter, Reflect};
 pub use registry::{RegisteredType, registered_types};
 pub use shared::Shared;
@@ -37,15 +41,17 @@ pub mod private {
 
     pub use super::hint::{hinted, hinted_with};
     pub use super::leaf::{cannot_set_inside_with, get_with, set_whole, set_whole_with};
+    pub use super::merge::{Field, Slot, Tagging, Verdict};
     pub use super::object::{
         LoadableObject, assign_object_parameter, deserialize_object, list_object_parameters,
-        object_parameter, serialize_object,
+        merge_object, object_parameter, serialize_object,
     };
     pub use super::parameters::{NewValue, list_field};
     pub use super::path::{Step, in_element, is_not_found, is_whole, join, join_index};
     pub use super::probe::{
-        AsLeaf, AsReflect, AsSharedLeaf, CanUpcast, CannotUpcast, IsReflect, NotReflect, TypeProbe,
-        UpcastFrom, UpcastProbe,
+        AsLeaf, AsReflect, AsSharedLeaf, CanUpcast, CannotUpcast, HasItems, HasNoParts,
+        HasNoVersion, HasParts, HasVersion, IsReflect, NotReflect, TypeProbe, UpcastFrom,
+        UpcastProbe,
     };
     pub use super::registry::Registration;
     pub use super::version::{Versioned, deserialize_versioned, serialize_versioned, upgrade};

@@ -13,6 +13,7 @@ use std::marker::PhantomData;
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 use serde::ser::{self, SerializeMap};
 
+use super::merge::{Slot, Verdict};
 use super::parameters::NewValue;
 use super::path::no_such_parameter_because;
 use super::registry::{Registration, Registry, Upcast};
@@ -196,6 +197,18 @@ pub fn object_parameter<Trait: ?Sized + 'static>(
     match as_reflect::<Trait>(object) {
         Some(reflect) => reflect.parameter(path),
         None => leaf::get(serializable, path),
+    }
+}
+
+/// Goes through the parts of an object, if its type lets them be reached.
+pub fn merge_object<Trait: ?Sized + 'static>(
+    object: &mut dyn Any,
+    slot: Slot<'_>,
+) -> Result<Verdict> {
+    let registration = Registry::of::<Trait>().find_type_of(object);
+    match registration.and_then(|registration| (registration.reflect_mut)(object)) {
+        Some(reflect) => reflect.merge_parts(slot),
+        None => Ok(Verdict::Opaque),
     }
 }
 

@@ -1,5 +1,8 @@
 //! A type's parameters at run time.
 
+use std::any::TypeId;
+
+use super::merge::{Slot, Verdict};
 use super::path::join;
 use super::text::{self, TextDeserializer};
 use crate::base::error::Result;
@@ -7,7 +10,7 @@ use crate::format::names;
 use crate::value::Value;
 
 /// Lists, gets and sets a type's parameters by their saved names. [Derive](macro@crate::Reflect)
-/// it.
+/// it. It also lets [`load_into`](crate::load_into()) change the type in place.
 ///
 /// A path goes through fields that derive it too, and through options, boxes, vectors, arrays,
 /// tuples, maps, [`Shared`](crate::Shared) values and trait objects of those.
@@ -144,6 +147,21 @@ pub trait Reflect {
     #[doc(hidden)]
     fn is_leaf(&self) -> bool {
         false
+    }
+
+    /// Takes a walk of `load_into` through the parts of this value.
+    #[doc(hidden)]
+    fn merge_parts(&mut self, _: Slot<'_>) -> Result<Verdict>
+    where
+        Self: 'static,
+    {
+        Ok(Verdict::Opaque)
+    }
+
+    /// The type of this value, or of the object if it is a trait object.
+    #[doc(hidden)]
+    fn concrete_type(&self) -> TypeId {
+        typeid::of::<Self>()
     }
 }
 

@@ -10,9 +10,11 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::merge::{Container, MergeParts, Slot, Verdict};
 use super::parameters::NewValue;
 use super::path::is_whole;
 use super::registry::Upcast;
+use super::version::{FIRST_VERSION, Versioned};
 use super::{Parameter, Reflect, Shared, leaf};
 use crate::base::error::Result;
 use crate::value::Value;
@@ -110,10 +112,80 @@ impl<T: Serialize + DeserializeOwned> AsLeaf<T> for TypeProbe<T> {
     }
 }
 
+/// The first choice for a merge: the type goes through its own parts.
+pub trait HasParts<T> {
+    fn merge_parts(&self, value: &mut T, slot: Slot<'_>, _: MergeParts<()>) -> Result<Verdict>
+    where
+        T: 'static;
+}
+
+impl<T: Reflect> HasParts<T> for &&TypeProbe<T> {
+    fn merge_parts(&self, value: &mut T, slot: Slot<'_>, _: MergeParts<()>) -> Result<Verdict>
+    where
+        T: 'static,
+    {
+        value.merge_parts(slot)
+    }
+}
+
+/// The second choice: it is a container, and `items` probes what it holds.
+pub trait HasItems<T: Container> {
+    fn merge_parts(
+        &self,
+        value: &mut T,
+        slot: Slot<'_>,
+        items: MergeParts<T::Item>,
+    ) -> Result<Verdict>
+    where
+        T: 'static,
+    {
+        value.merge_items(slot, items)
+    }
+}
+
+impl<T: Container> HasItems<T> for &TypeProbe<T> {}
+
+/// The last choice: only serde knows its parts.
+pub trait HasNoParts<T> {
+    fn merge_parts(&self, _: &mut T, _: Slot<'_>, _: MergeParts<()>) -> Result<Verdict> {
+        Ok(Verdict::Opaque)
+    }
+}
+
+impl<T> HasNoParts<T> for TypeProbe<T> {}
+
+/// The first choice for a type's version: it declares one.
+pub trait HasVersion {
+    fn version(&self) -> u32;
+
+    fn declares_version(&self) -> bool {
+        true
+    }
+}
+
+impl<T: Versioned<'static>> HasVersion for &TypeProbe<T> {
+    fn version(&self) -> u32 {
+        T::VERSION
+    }
+}
+
+/// The last choice: it does not.
+pub trait HasNoVersion {
+    fn version(&self) -> u32 {
+        FIRST_VERSION
+    }
+
+    fn declares_version(&self) -> bool {
+        false
+    }
+}
+
+impl<T> HasNoVersion for TypeProbe<T> {}
+
 /// The first choice for a registered type: it has parameters.
 pub trait IsReflect {
     fn reflect<'a>(&self, value: &'a dyn Any) -> Option<&'a dyn Reflect>;
-    fn reflect_mut<'a>(&self, value: &'a mut dyn Any) -> Option<&'a mut dyn Reflect>;
+    fn reflect_mut<'a>(&self, value: &'a mut dyn Any) -> Option<&'a mut (dyn Reflect + 'static)>;
 }
 
 impl<T: Reflect + 'static> IsReflect for &TypeProbe<T> {
@@ -121,7 +193,7 @@ impl<T: Reflect + 'static> IsReflect for &TypeProbe<T> {
         Some(value.downcast_ref::<T>()?)
     }
 
-    fn reflect_mut<'a>(&self, value: &'a mut dyn Any) -> Option<&'a mut dyn Reflect> {
+    fn reflect_mut<'a>(&self, value: &'a mut dyn Any) -> Option<&'a mut (dyn Reflect + 'static)> {
         Some(value.downcast_mut::<T>()?)
     }
 }
@@ -132,7 +204,7 @@ pub trait NotReflect {
         None
     }
 
-    fn reflect_mut<'a>(&self, _: &'a mut dyn Any) -> Option<&'a mut dyn Reflect> {
+    fn reflect_mut<'a>(&self, _: &'a mut dyn Any) -> Option<&'a mut (dyn Reflect + 'static)> {
         None
     }
 }

@@ -64,7 +64,7 @@ pub struct Registration {
     /// One for each combination of `Send` and `Sync` that the type can be loaded with.
     upcasts: fn() -> [Option<Upcast>; 4],
     pub(super) reflect: fn(&dyn Any) -> Option<&dyn Reflect>,
-    pub(super) reflect_mut: fn(&mut dyn Any) -> Option<&mut dyn Reflect>,
+    pub(super) reflect_mut: fn(&mut dyn Any) -> Option<&mut (dyn Reflect + 'static)>,
 }
 
 inventory::collect!(Registration);
@@ -75,7 +75,7 @@ impl Registration {
         aliases: &'static [&'static str],
         upcasts: fn() -> [Option<Upcast>; 4],
         reflect: fn(&dyn Any) -> Option<&dyn Reflect>,
-        reflect_mut: fn(&mut dyn Any) -> Option<&mut dyn Reflect>,
+        reflect_mut: fn(&mut dyn Any) -> Option<&mut (dyn Reflect + 'static)>,
     ) -> Self {
         Self {
             name,
@@ -97,6 +97,13 @@ impl Registration {
         let mut upcasts = (self.upcasts)().into_iter().flatten();
         upcasts.find(|upcast| upcast.target == TypeId::of::<Dyn>())
     }
+}
+
+/// The names that a type is saved under or loads from, for whichever trait.
+pub(super) fn names_of(concrete: TypeId) -> impl Iterator<Item = &'static str> {
+    let all = inventory::iter::<Registration>.into_iter();
+    let own = all.filter(move |registration| (registration.type_id)() == concrete);
+    own.flat_map(|own| [own.name].into_iter().chain(own.aliases.iter().copied()))
 }
 
 fn concrete<T: 'static>(value: &dyn Any) -> &T {

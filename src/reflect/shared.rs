@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use serde::{Deserialize, Serialize};
@@ -32,7 +34,13 @@ use crate::ser::{self, Serializer};
 /// variant holds, has no place of its own in the file. If the value has another holder, the save fails.
 ///
 /// Other formats store a copy for each holder.
-pub struct Shared<T: ?Sized>(Arc<RwLock<Box<T>>>);
+pub struct Shared<T: ?Sized>(Arc<Allocation<T>>);
+
+struct Allocation<T: ?Sized> {
+    content: RwLock<Box<T>>,
+    /// It changes only under the lock for writing.
+    write_count: AtomicU64,
+}
 
 impl<T> Shared<T> {
     /// A value with one holder so far. Cloning makes more.
@@ -45,7 +53,10 @@ impl<T: ?Sized> Shared<T> {
     /// The same as [`Shared::new`] for a trait object:
     /// `Shared::<dyn Kernel>::from_box(Box::new(kernel))`.
     pub fn from_box(value: Box<T>) -> Self {
-        Self(Arc::new(RwLock::new(value)))
+        Self(Arc::new(Allocation {
+            content: RwLock::new(value),
+            write_count: AtomicU64::new(0),
+        }))
     }
 
     /// Locks the value for reading, as [`RwLock::read`] does. Poisoning is ignored.
@@ -59,8 +70,10 @@ impl<T: ?Sized> Shared<T> {
     /// Locks the value for changing it for all holders, as [`RwLock::write`] does. Poisoning is
     /// ignored.
     pub fn write(&self) -> impl DerefMut<Target = T> {
+        let lock = self.lock_for_writing();
+        self.count_write();
         ContentGuard {
-            lock: self.lock_for_writing(),
+            lock,
             _entered: Some(Entered::note(self.address())),
         }
     }
@@ -81,22 +94,45 @@ impl<T: ?Sized> Shared<T> {
 
     /// Changes the box that holds the value, unless this thread is inside it already.
     pub(super) fn change(&self, change: impl FnOnce(&mut Box<T>) -> Result<()>) -> Result<()> {
+        self.visit_mut(|content| {
+            self.count_write();
+            change(content)
+        })?
+    }
+
+    /// The same for a visit that needs that access and changes nothing.
+    pub(super) fn visit_mut<R>(&self, visit: impl FnOnce(&mut Box<T>) -> R) -> Result<R> {
         Entered::refuse(self.address())?;
         let mut content = self.lock_for_writing();
         let _entered = Entered::note(self.address());
-        change(&mut content)
+        Ok(visit(&mut content))
     }
 
-    fn address(&self) -> usize {
+    /// How often the value has been locked in order to change it.
+    pub(super) fn write_count(&self) -> u64 {
+        self.0.write_count.load(Relaxed)
+    }
+
+    fn count_write(&self) {
+        self.0.write_count.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
 
     fn lock_for_reading(&self) -> RwLockReadGuard<'_, Box<T>> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
+        self.0
+            .content
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn lock_for_writing(&self) -> RwLockWriteGuard<'_, Box<T>> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
+        self.0
+            .content
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 

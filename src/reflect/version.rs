@@ -22,7 +22,7 @@ use crate::format::version;
 use crate::ser::{self, Annotation, Serializer};
 
 /// The version of a value that is stored without one.
-const FIRST_VERSION: u32 = 1;
+pub(super) const FIRST_VERSION: u32 = 1;
 
 /// A type that declares a version.
 pub trait Versioned<'de>: Sized {

@@ -5,7 +5,6 @@
 //! known parts of that text are passed on, and the original is not kept as a source.
 
 use std::io;
-use std::path::PathBuf;
 
 use url::Url;
 
@@ -16,8 +15,13 @@ const BEFORE_STATUS: &str = "status code: ";
 /// What it writes before the method and the URL of a request.
 const BEFORE_REQUEST: &str = "Error performing ";
 
-/// A URL as errors name it: without a user and a password, and without a query.
-pub fn name_of(url: &str) -> PathBuf {
+/// A URL as errors name it, and as it is safe to log: without a user, a password or a query.
+///
+/// ```
+/// let signed = "https://example.com/model.h5?signature=secret";
+/// assert_eq!(serde_hdf5::remote::without_credentials(signed), "https://example.com/model.h5");
+/// ```
+pub fn without_credentials(url: &str) -> String {
     let (scheme, rest) = url.split_at(url.find("://").map_or(0, |end| end + "://".len()));
     let place = without_user(rest);
     let is_web = scheme.to_ascii_lowercase().starts_with("http");
@@ -26,7 +30,7 @@ pub fn name_of(url: &str) -> PathBuf {
         Some((path, query)) if is_web || query.contains('=') => path,
         _ => place,
     };
-    format!("{scheme}{place}").into()
+    format!("{scheme}{place}")
 }
 
 fn without_user(text: &str) -> &str {
@@ -49,7 +53,7 @@ fn without_user(text: &str) -> &str {
 
 /// Runs `action`, and names the URL in its error.
 pub(super) fn at_url<T>(url: &str, action: impl FnOnce() -> Result<T>) -> Result<T> {
-    action().map_err(|error| error.in_file(&name_of(url)))
+    action().map_err(|error| error.in_file(without_credentials(url).as_ref()))
 }
 
 /// Says that an error of the operating system is about our temporary file, and not about the object.
@@ -164,7 +168,7 @@ mod tests {
             ("https://secret@host/a.h5", "https://host/a.h5"),
             ("s3://user:sec/ret@models/a.h5", "s3://models/a.h5"),
         ] {
-            assert_eq!(name_of(url).to_str(), Some(name));
+            assert_eq!(without_credentials(url), name);
         }
     }
 }

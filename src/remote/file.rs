@@ -31,40 +31,49 @@ pub(super) struct RemoteFile {
 
 impl RemoteFile {
     pub(super) fn open(url: &str) -> Result<Self> {
+        Self::open_unless_empty(url)?.ok_or_else(|| error!(Hdf5, "the object is empty"))
+    }
+
+    /// An empty object has no range to ask for, and so tells no revision.
+    pub(super) fn open_unless_empty(url: &str) -> Result<Option<Self>> {
         let object = RemoteObject::for_reading(url)?;
         // A signed URL is good for GET alone, so there is no HEAD.
-        let (revision, start) = runtime::wait_for(async {
+        let first_answer = runtime::wait_for(async {
             let answer = match request(&object, 0..FIRST_BYTES)?.await {
                 Ok(answer) => answer,
-                Err(cause) if status_of(&cause) == Some(RANGE_NOT_SATISFIABLE) => {
-                    bail!(Hdf5, "the object is empty")
-                }
+                Err(cause) if status_of(&cause) == Some(RANGE_NOT_SATISFIABLE) => return Ok(None),
                 Err(cause) => return Err(request_failed(cause)),
             };
             let revision = answer.meta.clone();
             let mut start = vec![0; FIRST_BYTES.min(revision.size) as usize];
             receive(answer, &mut start).await?;
-            Ok((revision, start))
+            Ok(Some((revision, start)))
         })?;
-        Ok(Self {
+        Ok(first_answer.map(|(revision, start)| Self {
             object,
             read_ahead: ReadAhead::new(revision.size, start),
             revision,
-        })
+        }))
     }
 
-    /// Downloads all of it to the temporary file that `create` makes, in bounded memory.
-    pub(super) fn download(&self, create: impl FnOnce() -> io::Result<File>) -> Result<File> {
-        let not_written = |cause: io::Error| of_temporary_file(cause.into());
-        let mut copy = create().map_err(not_written)?;
+    /// Hands all of it to `take`, a block at a time.
+    pub(super) fn download(&self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let block_bytes = REQUEST_BYTES * MAX_REQUESTS_AT_ONCE;
         let size = self.revision.size;
         let mut block = Vec::new();
         for offset in (0..size).step_by(block_bytes) {
             block.resize((size - offset).min(block_bytes as u64) as usize, 0);
             self.read_at(offset, &mut block)?;
-            copy.write_all(&block).map_err(not_written)?;
+            take(&block)?;
         }
+        Ok(())
+    }
+
+    /// Downloads it to a temporary file, which has no name.
+    pub(super) fn temporary_copy(&self) -> Result<File> {
+        let not_written = |cause: io::Error| of_temporary_file(cause.into());
+        let mut copy = tempfile::tempfile().map_err(not_written)?;
+        self.download(|block| copy.write_all(block).map_err(not_written))?;
         Ok(copy)
     }
 

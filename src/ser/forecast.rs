@@ -37,7 +37,8 @@ pub(super) enum CollectionKind {
     Sequence,
     /// Lists of numbers that are known to differ in length.
     RaggedRows,
-    Map,
+    /// The values of a map, whose keys are in this column.
+    Map(ColumnId),
 }
 
 /// A sequence or a map that has not ended yet.
@@ -119,7 +120,7 @@ impl Forecast {
         let mut deciding = &self.open[..];
         let mut min_bytes = LARGE_ARRAY_BYTES;
         if let [outer @ .., innermost] = deciding
-            && innermost.is_map_of_tensors(slot, array)
+            && innermost.is_map_of_tensors(store, slot, array)
         {
             deciding = outer;
             min_bytes = MIN_EARLY_TENSOR_BYTES;
@@ -152,11 +153,15 @@ impl OpenCollection {
     }
 
     /// Whether it is a map that `array` makes a group, by being one of its values.
-    fn is_map_of_tensors(&self, slot: ColumnId, array: &ArrayType) -> bool {
-        self.kind == CollectionKind::Map
+    fn is_map_of_tensors(&self, store: &Store, slot: ColumnId, array: &ArrayType) -> bool {
+        let CollectionKind::Map(keys) = self.kind else {
+            return false;
+        };
+        let has_text_keys = matches!(store.columns[keys].content, ColumnContent::Text(_));
+        has_text_keys
             && self.elements == slot
             && self.forced != Some(Arrangement::Columns)
-            && is_tensor(array.form, &array.shape)
+            && is_tensor(array.form)
     }
 
     fn will_be_groups(&self, store: &Store, slot: ColumnId, array: &ArrayType) -> bool {
@@ -223,7 +228,7 @@ fn path_to(view: View<'_>, target: ColumnId) -> Option<String> {
         ColumnContent::Enum(column) => column
             .variants
             .iter()
-            .find_map(|variant| below(variant.name, variant.data?)),
+            .find_map(|variant| below(&variant.name, variant.data?)),
         ColumnContent::Optional { some: inner, .. } | ColumnContent::Annotated { inner, .. } => {
             path_to(store.view(*inner), target)
         }

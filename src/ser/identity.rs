@@ -85,8 +85,10 @@ pub(super) fn push_if_known<T: ?Sized>(
     }
 
     #[cfg(feature = "ndarray")]
-    if super::ndarray::is_from_ndarray::<T>() {
-        return super::ndarray::push_if_owned(serializer, cast::Erased::new(value));
+    if super::ndarray::may_be_from_ndarray::<T>()
+        && let Some(pushed) = super::ndarray::push_if_owned(serializer, cast::Erased::new(value))
+    {
+        return Some(pushed);
     }
 
     // These are the sizes of a reference, a vector and a matrix.

@@ -58,9 +58,12 @@ impl<'a> MapSerializer<'a> {
     pub(super) fn open(serializer: &'a mut Serializer, len: Option<usize>) -> Result<Self> {
         serializer.enter_container()?;
         let (keys, values) = serializer.store.columns.open_map(serializer.slot);
-        serializer
-            .forecast
-            .open_collection(&serializer.store, CollectionKind::Map, values, len);
+        serializer.forecast.open_collection(
+            &serializer.store,
+            CollectionKind::Map(keys.items),
+            values,
+            len,
+        );
         Ok(Self {
             start: serializer.store.columns[keys.items].len,
             key_types: KeyTypes::NoneYet,
@@ -120,7 +123,7 @@ impl ser::SerializeMap for MapSerializer<'_> {
     #[inline]
     fn serialize_value<T: ?Sized + Serialize>(&mut self, value: &T) -> Result<()> {
         self.serializer
-            .put(self.values, value)
+            .put_member(self.values, value)
             .map_err(|error| self.within_last_key(error))
     }
 

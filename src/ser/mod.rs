@@ -39,7 +39,7 @@ use self::forecast::Forecast;
 use self::notes::Notes;
 use self::recognize::Recognizer;
 use self::recursion::Recursion;
-use crate::base::cast::lifetime_free;
+use crate::base::cast::{self, lifetime_free};
 use crate::base::depth::{Depth, with_debug_stack};
 use crate::base::error::{Error, Result, bail};
 use crate::base::process::ProcessBound;
@@ -190,9 +190,23 @@ impl Serializer {
         Ok(view)
     }
 
+    pub(crate) fn has_shared_values(&self) -> bool {
+        !self.store.shared.is_empty()
+    }
+
     /// Roughly the memory that its columns take.
     pub(crate) fn memory_bytes(&self) -> usize {
         self.store.memory_bytes()
+    }
+
+    /// Does [`Serializer::put`] for the value of a field or of an entry.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn put_member<T: ?Sized + Serialize>(&mut self, slot: ColumnId, value: &T) -> Result<()> {
+        // A derive passes each field by reference, so its type is never `str` itself.
+        if cast::same::<T, str>() {
+            self.store.has_text_tags = true;
+        }
+        self.put(slot, value)
     }
 
     /// Pushes a value to a column. Every value inside another comes through here.

@@ -15,9 +15,10 @@ use crate::column::ArrayType;
 use crate::format::Form;
 use crate::format::arrangement::LARGE_ARRAY_BYTES;
 
-/// A first test, which is a constant in an optimised build.
+/// A first test, which is a constant in an optimised build. It goes by the type's name, whose text Rust
+/// does not promise, so a wrong answer must cost nothing but time.
 #[inline(always)]
-pub(super) fn is_from_ndarray<T: ?Sized>() -> bool {
+pub(super) fn may_be_from_ndarray<T: ?Sized>() -> bool {
     let name = std::any::type_name::<T>();
     name.starts_with("ndarray::") || name.starts_with("&ndarray::")
 }
@@ -68,4 +69,16 @@ fn elements<T: Element, D: Dimension + LifetimeFree>(value: Erased<'_>) -> Optio
         shape: array.shape().to_vec(),
     };
     Some((ty, bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_compiler_still_names_arrays_after_their_crate() {
+        assert!(may_be_from_ndarray::<Array<f32, Ix2>>());
+        assert!(may_be_from_ndarray::<&ArcArray<u8, IxDyn>>());
+        assert!(!may_be_from_ndarray::<Vec<Array<f32, Ix2>>>());
+    }
 }

@@ -53,6 +53,11 @@ pub(super) fn type_hash(name: &str) -> u64 {
     xxh3_64(name.as_bytes())
 }
 
+/// An enum is never the struct of its name. With `#[serde(tag, content)]` it stands inside that struct.
+pub(super) fn enum_hash(name: &str) -> u64 {
+    !type_hash(name)
+}
+
 impl Recursion {
     /// Adds a row of a named type to `slot`, or to a pool if that type encloses the slot.
     ///

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::ser::{self, SerializeSeq};
 
 use super::maps::MapSerializer;
-use super::recursion::{NamedRow, Nesting, type_hash};
+use super::recursion::{NamedRow, Nesting, enum_hash};
 use super::sequences::SequenceSerializer;
 use super::structs::StructSerializer;
 use super::{Serializer, half, identity, notes};
@@ -27,7 +27,7 @@ impl Serializer {
 
     /// Adds a row of an enum, and makes the column for the variant's data the current one.
     #[inline(always)]
-    fn begin_variant(&mut self, variant: SerdeVariant) -> Result<Nesting> {
+    fn begin_variant(&mut self, variant: SerdeVariant<'static>) -> Result<Nesting> {
         if variant.has_data {
             self.enter_container()?;
         }
@@ -35,7 +35,7 @@ impl Serializer {
             self.slot = known.data.unwrap_or(self.slot);
             return Ok(Nesting::InPlace);
         }
-        let row = self.add_named_row(RowKind::Enum(variant), || type_hash(variant.enum_name));
+        let row = self.add_named_row(RowKind::Enum(variant), || enum_hash(variant.enum_name));
         if let Some(data) = self.store.columns.push_variant(row.part, variant) {
             self.slot = data;
         }
@@ -44,7 +44,11 @@ impl Serializer {
 }
 
 #[inline(always)]
-fn variant_with_data(enum_name: &'static str, index: u32, name: &'static str) -> SerdeVariant {
+fn variant_with_data(
+    enum_name: &'static str,
+    index: u32,
+    name: &'static str,
+) -> SerdeVariant<'static> {
     SerdeVariant {
         enum_name,
         name,

@@ -11,9 +11,10 @@ use super::arrays::NewArray;
 use super::forecast::CollectionKind;
 use super::table::TableStream;
 use super::{Serializer, identity};
+use crate::base::depth::Depth;
 use crate::base::element::ElementType;
 use crate::base::error::Result;
-use crate::column::{ColumnContent, EarlyArrayId, OpenList};
+use crate::column::{ColumnContent, ColumnId, EarlyArrayId, OpenList, ROOT, Store};
 use crate::format::Form;
 use crate::format::arrangement::LARGE_ARRAY_BYTES;
 
@@ -47,6 +48,31 @@ struct Stream {
 struct Run {
     element: ElementType,
     bytes: Vec<u8>,
+}
+
+/// A source of rows that are columns already. It pushes its next so many to a slot.
+pub(crate) type PushRows<'a> = dyn FnMut(&mut Store, ColumnId, Depth, usize) -> Result<()> + 'a;
+
+impl Serializer {
+    /// Pushes a sequence of `len` rows. They go to the file in the same blocks as single ones would.
+    pub(crate) fn push_sequence(&mut self, len: usize, push: &mut PushRows<'_>) -> Result<()> {
+        let mut sequence = OpenSequence::open(self, Some(len))?;
+        let mut left = len;
+        // Even without rows, the columns learn the type of their numbers.
+        loop {
+            left -= sequence.push_block(self, left, push)?;
+            if left == 0 {
+                return sequence.close(self);
+            }
+        }
+    }
+
+    /// Takes in `count` rows, as [`Serializer::add`] does one.
+    pub(crate) fn add_rows(&mut self, count: usize, push: &mut PushRows<'_>) -> Result<()> {
+        let result = push(&mut self.store, ROOT, self.depth, count);
+        self.has_failed |= result.is_err();
+        result
+    }
 }
 
 impl OpenSequence {
@@ -101,6 +127,28 @@ impl OpenSequence {
             self.flush(serializer)?;
         }
         Ok(())
+    }
+
+    /// Takes as many of the `left` elements as come before its next flush, from `push`.
+    fn push_block(
+        &mut self,
+        serializer: &mut Serializer,
+        left: usize,
+        push: &mut PushRows<'_>,
+    ) -> Result<usize> {
+        self.end_run(serializer);
+        let count = left.min(self.next_flush - self.len);
+        push(
+            &mut serializer.store,
+            self.list.items,
+            serializer.depth,
+            count,
+        )?;
+        self.len += count;
+        if self.len >= self.next_flush {
+            self.flush(serializer)?;
+        }
+        Ok(count)
     }
 
     /// Gives the buffer back to its column, and counts the numbers that have gone into it.

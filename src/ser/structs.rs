@@ -102,7 +102,7 @@ impl<'a> StructSerializer<'a> {
                     return Ok(());
                 }
                 let slot = record.field(columns, name)?;
-                self.serializer.put(slot, value)
+                self.serializer.put_member(slot, value)
             }
         };
         let variant = self.variant;

@@ -19,7 +19,7 @@ use crate::array::{Matrix, Tensor};
 use crate::base::depth::Depth;
 use crate::base::element::{Element, ElementType};
 use crate::base::error::Result;
-use crate::column::{Annotation, View};
+use crate::column::View;
 use crate::de::{self, Deserializer};
 use crate::format::Form;
 use crate::node::Cursor;
@@ -197,11 +197,6 @@ impl Value {
     /// The value of a view's only row.
     pub(crate) fn of_row(row: View<'_>) -> Result<Self> {
         save::shown(row, &mut Default::default())
-    }
-
-    /// A value with what an annotation says about it.
-    pub(crate) fn annotated(annotation: &Annotation, value: Self) -> Self {
-        save::annotated(annotation, value)
     }
 
     /// An array that was saved in this `form`.

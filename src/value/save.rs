@@ -220,7 +220,7 @@ fn sparse_value(vector: &SparseLines<'_>) -> Result<Value> {
 }
 
 #[inline(never)]
-pub(super) fn annotated(annotation: &Annotation, value: Value) -> Value {
+fn annotated(annotation: &Annotation, value: Value) -> Value {
     match (annotation, value) {
         (Annotation::Type(name), value) => Value::Object {
             name: name.to_string(),

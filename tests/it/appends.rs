@@ -5,9 +5,8 @@ use std::fmt::Debug;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_hdf5::{Archive, Error, ErrorKind, Matrix, Options, Shared, Value};
-
-use crate::python::Scratch;
+use serde_hdf5::{Archive, Error, ErrorKind, Matrix, Options, Value};
+use test_support::python::Scratch;
 
 fn edit(file: &Scratch) -> Archive {
     Options::new().sync(false).edit(file).unwrap()
@@ -130,7 +129,8 @@ fn a_second_variant_is_not_put_into_an_enum() {
     let file = Scratch::saved(&Kernel::Linear(3.0));
     let mut archive = edit(&file);
     archive.put("Linear", &4.0).unwrap();
-    assert!(archive.put("Rbf/width", &1.0).is_err());
+    let error = archive.put("Rbf/width", &1.0).unwrap_err();
+    assert!(error.message().contains("variant is `Linear`"), "{error}");
     assert_eq!(archive.get::<Kernel>("").unwrap(), Kernel::Linear(4.0));
 
     // A struct of one field looks the same to h5py, and takes more fields.
@@ -259,33 +259,10 @@ fn a_type_inside_itself_is_appended() {
 fn a_batch_that_fails_late_is_taken_back_whole() {
     let file = empty_file();
     let mut archive = edit(&file);
-    archive.append("log", &Wrap { inner: 1u8 }).unwrap();
-    let rows = [Value::from(2u8), Value::from(3u8), Value::from("text")];
-    let error = archive
-        .extend("log", rows.map(|inner| Wrap { inner }))
-        .unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Mismatch, "{error}");
+    archive.append("log", &(1u8, 1u8, "one")).unwrap();
+    let rows = [(2, 2, "two"), (3, 300, "three")];
+    let error = archive.extend("log", rows).unwrap_err();
+    assert_eq!((error.kind(), error.path()), (ErrorKind::Range, "/log/1"));
     archive.close().unwrap();
-    file.check(r#"assert f["log"].attrs["$rows"] == 1 and f["log/inner"][:].tolist() == [1]"#);
-}
-
-#[test]
-fn what_cannot_be_appended_is_named() {
-    #[track_caller]
-    fn assert_refused(inner: impl Serialize, what: &str) {
-        let file = empty_file();
-        let error = edit(&file).append("log", &Wrap { inner }).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
-        assert_eq!(error.message(), format!("{what} cannot be appended"));
-        assert_eq!(error.path(), "/log/inner");
-        file.check("assert not list(f)");
-    }
-    assert_refused("a\0b", "a string that holds NUL");
-    assert_refused(Ok::<u8, u8>(1), "an enum with data");
-    assert_refused(Some(None::<u8>), "a nested option");
-    assert_refused(Shared::new(1), "a shared value");
-    assert_refused(
-        BTreeMap::from([(1, 2)]),
-        "a map whose keys are not a few different strings",
-    );
+    file.check(r#"assert f["log"].attrs["$rows"] == 1 and f["log/0"][:].tolist() == [1]"#);
 }

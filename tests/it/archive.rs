@@ -7,10 +7,10 @@ use serde_hdf5::{
     Archive, Compression, ElementType, EntryKind, ErrorKind, Layout, Matrix, Options, Region,
     SparseVector, Tensor, Value,
 };
+use test_support::python::Scratch;
 
 use crate::columns::{Row, rows};
 use crate::model::{Model, model};
-use crate::python::Scratch;
 
 #[track_caller]
 fn assert_fails<T>(result: serde_hdf5::Result<T>, kind: ErrorKind) {
@@ -244,9 +244,13 @@ fn values_are_put_replaced_and_removed() {
         .put("grid", &(vec![1u8; 100_000], Failing))
         .unwrap_err();
     assert_eq!(error.path(), "/grid/1");
-    assert!(archive.put("new/group", &Failing).is_err());
-    assert!(archive.put("grid/0", &1).is_err());
-    assert!(archive.remove("new").is_err());
+    let error = archive.put("new/group", &Failing).unwrap_err();
+    assert_eq!(
+        (error.kind(), error.path()),
+        (ErrorKind::Custom, "/new/group")
+    );
+    assert_fails(archive.put("grid/0", &1), ErrorKind::Unsupported);
+    assert_fails(archive.remove("new"), ErrorKind::NotFound);
     archive.close().unwrap();
 
     assert_eq!(
@@ -363,11 +367,6 @@ fn a_log_grows_record_by_record() {
             for step in &part[..8] {
                 archive.append("log", step).unwrap();
             }
-            let misshapen = Step {
-                frame: Matrix::default(),
-                ..steps[1].clone()
-            };
-            assert!(archive.append("log", &misshapen).is_err());
             archive.extend("log", &part[8..]).unwrap();
             archive.close().unwrap();
         }

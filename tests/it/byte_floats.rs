@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde_hdf5::{
     Archive, Compression, ElementType, ErrorKind, Options, Tensor, TensorView, Value,
 };
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 /// Each type with its name in ml_dtypes, the reference implementation.
 const TYPES: [(ElementType, &str); 5] = [
@@ -117,6 +116,11 @@ fn a_view_saves_as_its_tensor_does() {
         assert!(saved == serde_hdf5::to_vec(&tensor).unwrap());
         assert!(bincode::serialize(&view).unwrap() == bincode::serialize(&tensor).unwrap());
     }
-    assert!(TensorView::new(&[2, 2], &[1, 2, 3]).is_err());
-    assert!(TensorView::from_bytes(ElementType::Bool, &[1], &[2]).is_err());
+    let too_few = TensorView::new(&[2, 2], &[1, 2, 3]).unwrap_err();
+    assert_eq!(
+        too_few.message(),
+        "a tensor of shape [2, 2] cannot be made of 3 elements of i32"
+    );
+    let no_bool = TensorView::from_bytes(ElementType::Bool, &[1], &[2]).unwrap_err();
+    assert_eq!(no_bool.message(), "expected a bool, found the byte 2");
 }

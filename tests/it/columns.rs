@@ -6,9 +6,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Archive, Layout, Matrix, Options, SparseVector, Tensor};
 use serde_json::json;
+use test_support::python::Scratch;
 
 use crate::model::{Activation, Layer, round_trip};
-use crate::python::Scratch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Side {

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use serde_hdf5::dgl::{self, Compressed, Coo, GraphFile, HeteroGraph, NodeType, Relation, Tensors};
 use serde_hdf5::{ErrorKind, Tensor};
 use serde_json::{Value, json};
+use test_support::python::Scratch;
 
 use crate::fixtures;
-use crate::python::Scratch;
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_hdf5::{Layout, LoadInto, Options, Tensor};
+use serde_hdf5::{Archive, ErrorKind, Layout, LoadInto, Options, Reflect, Shared, Tensor};
+use test_support::python::Scratch;
 
-use crate::python::Scratch;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Reflect)]
 #[serde(deny_unknown_fields)]
 struct Linear {
     weight: Vec<i64>,
@@ -122,7 +121,7 @@ fn an_error_names_the_place_in_the_value() {
 
 #[test]
 fn load_into_takes_them_and_renames_by_their_prefixes() {
-    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[derive(Debug, PartialEq, Serialize, Deserialize, Reflect)]
     struct Model {
         layers: Vec<Linear>,
         pooler: Option<Linear>,
@@ -204,4 +203,102 @@ fn a_part_of_a_model_loads_as_tensors_under_their_whole_names() {
     let file = flat(&["encoder.0.weight", "encoder.norm.bias", "head.weight"]);
     let tensors = file.load::<Model>().encoder.tensors;
     assert_eq!(Vec::from_iter(tensors.keys()), ["0.weight", "norm.bias"]);
+}
+
+#[test]
+fn a_path_finds_a_dotted_prefix() {
+    let file = flat(&[
+        "model/encoder.layer.0.weight",
+        "model/encoder.layer.0.bias",
+        "model/encoder.layer.1.weight",
+        "model/encoder.layer.10x.weight",
+        "model/head",
+        "model/head.scale",
+    ]);
+    let archive = Archive::open(&file).unwrap();
+    let first = Linear {
+        weight: vec![0],
+        bias: Some(vec![1]),
+    };
+    assert_eq!(
+        archive.get::<Linear>("model/encoder.layer.0").unwrap(),
+        first
+    );
+    assert_eq!(
+        archive.get::<Linear>("model/encoder/layer/1").unwrap(),
+        linear(2)
+    );
+    assert_eq!(
+        archive
+            .get::<[i64; 1]>("model/encoder/layer.0/bias")
+            .unwrap(),
+        [1]
+    );
+    assert_eq!(archive.get::<[i64; 1]>("model/head").unwrap(), [4]);
+
+    let layers = archive.entry("model/encoder.layer").unwrap();
+    assert_eq!(
+        (layers.path(), layers.len()),
+        ("/model/encoder.layer", Some(4))
+    );
+    let tensors: BTreeMap<String, Tensor> = layers.get().unwrap();
+    let names = ["0.bias", "0.weight", "1.weight", "10x.weight"];
+    assert_eq!(Vec::from_iter(tensors.keys()), names);
+
+    let error = archive.entry("model/encoder.layer.10").unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::NotFound);
+    assert_eq!(error.path(), "/model/encoder.layer.10");
+}
+
+#[test]
+fn an_edit_takes_a_dotted_prefix_for_a_name_of_its_own() {
+    let file = Scratch::saved(&BTreeMap::from([("head.weight", [1]), ("head.bias", [2])]));
+    let mut archive = Archive::edit(&file).unwrap();
+    assert_eq!(
+        archive.remove("head").unwrap_err().kind(),
+        ErrorKind::NotFound
+    );
+    archive.put("head", &[3, 4]).unwrap();
+    archive.close().unwrap();
+    file.check("assert sorted(f) == ['head', 'head.bias', 'head.weight']");
+}
+
+#[test]
+fn a_long_state_dict_is_a_group_of_its_tensors() {
+    fn check<T: Serialize>(tensor: impl Fn(usize) -> T) {
+        let named = (0..200).map(|layer| (format!("layer.{layer}.weight"), tensor(layer)));
+        let file = Scratch::saved(&BTreeMap::from([("model", BTreeMap::from_iter(named))]));
+        file.check(
+            r#"
+            assert len(f["model"]) == 200
+            assert f["model/layer.7.weight"][()].flat[0] == 7
+            "#,
+        );
+        let archive = Archive::open(&file).unwrap();
+        let layer: BTreeMap<String, Tensor> = archive.get("model/layer.7").unwrap();
+        assert_eq!(layer["weight"].as_slice::<f32>().unwrap()[0], 7.0);
+    }
+    let vector = |layer: usize| ndarray::Array1::from_elem(3, layer as f32);
+    check(vector);
+    check(|layer| ndarray::Array1::from_elem(2000, layer as f32));
+    check(|layer| Some(Shared::new(vector(layer))));
+    #[cfg(feature = "nalgebra")]
+    check(|layer| nalgebra::DVector::from_element(3, layer as f32));
+
+    // Each of these has two holders.
+    let tensor = |layer: usize| Shared::new(Tensor::from(vec![layer as f32]));
+    let tied = Vec::from_iter((0..100).map(tensor));
+    check(|layer| tied[layer % 100].clone());
+}
+
+#[test]
+fn an_edit_through_a_dotted_prefix_is_refused() {
+    let file = Scratch::written("f['layers.0.weight'] = [1.0]");
+    let mut archive = serde_hdf5::Archive::edit(&file).unwrap();
+    let error = archive.put("layers.0/weight", &[2.0]).unwrap_err();
+    assert!(
+        error.message().contains("a member `layers.0.weight`"),
+        "{error}"
+    );
+    assert_eq!(archive.get::<Vec<f64>>("layers.0/weight").unwrap(), [1.0]);
 }

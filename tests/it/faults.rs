@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use serde_hdf5::{Compression, Layout, Options};
 use serde_json::json;
+use test_support::python::Scratch;
 
 use crate::model::{Activation, Layer, convert, model, round_trip};
-use crate::python::Scratch;
 
 #[test]
 fn keys_never_become_paths_or_markers() {

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_hdf5::{Archive, ElementType, Tensor};
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 /// Python that defines `write`, which stores raw bytes as floats of any layout.
 const WRITE: &str = r#"

@@ -12,8 +12,7 @@ use serde_hdf5::{
     SparseVector, Value,
 };
 use serde_json::json;
-
-use crate::python::{self, Scratch};
+use test_support::python::{self, Scratch};
 
 #[track_caller]
 fn get<T: DeserializeOwned>(file: &Scratch, path: &str) -> T {

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Archive, Deserializer, ErrorKind, Options, Serializer, Value, hdf5};
-
-use crate::python::{self, Scratch};
+use test_support::python::{self, Scratch};
 
 #[test]
 fn a_group_that_libhdf5_is_too_old_for_is_removed_whole() {
@@ -159,7 +158,7 @@ fn from_group_sees_what_another_opening_of_the_file_has_written() {
 #[test]
 fn a_late_serializer_or_deserializer_touches_no_other_member() {
     let scratch = Scratch::new();
-    let file = hdf5::File::create(&scratch).unwrap();
+    let file = scratch.open_with_libhdf5(hdf5::OpenMode::Create);
     let mut late_serializer = Serializer::new(&file, "x").unwrap();
     serde_hdf5::to_group(&file, "x", &vec![1u8; 50_000]).unwrap();
     0.serialize(&mut late_serializer).unwrap();

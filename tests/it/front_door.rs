@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Compression, Deserializer, Error, ErrorKind, Options, Serializer, hdf5};
+use test_support::python::Scratch;
 
 use crate::model::{Model, model};
-use crate::python::Scratch;
 
 #[test]
 fn a_writer_gets_the_bytes_of_the_file() {

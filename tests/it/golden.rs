@@ -14,8 +14,7 @@ use serde_hdf5::{
     Shared, SparseVector, Tensor, Value,
 };
 use serde_json::json;
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 enum Step {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Archive, Compression, ErrorKind, Layout, Options, Shared, SparseVector, Value};
+use test_support::python::Scratch;
 
 use crate::columns::{Row, Tree, rows, tree};
 use crate::model::{Activation, Model, model};
-use crate::python::Scratch;
 use crate::safety::{child_path, finish, spawn};
 
 /// Scripts that each write a small file which would take much memory or time to load.
@@ -263,7 +263,7 @@ fn our_own_layout_is_checked() {
             format!("f = h5py.File(shutil.copy(path, path + '{n}'), 'r+'); {edit}; f.close()\n")
         })
         .collect();
-    crate::python::run(&original.path, &format!("import shutil\n{script}"));
+    test_support::python::run(&original.path, &format!("import shutil\n{script}"));
     for (n, (field, edit)) in edits.into_iter().enumerate() {
         let path = format!("{}{n}", original.path.display());
         let error = serde_hdf5::from_file::<Everything>(&path).expect_err(edit);
@@ -271,10 +271,16 @@ fn our_own_layout_is_checked() {
             error.path().starts_with(&format!("/{field}")),
             "{edit}: {error}"
         );
-        assert!(
-            serde_hdf5::from_file::<Value>(&path).is_err() || edit.contains("rows/side"),
-            "{edit}"
-        );
+        let as_value = serde_hdf5::from_file::<Value>(&path);
+        if edit.contains("rows/side") {
+            // A number that no member of its enum has is still a number.
+            let side = as_value.unwrap().get("rows/0/side").cloned();
+            assert_eq!(side, Some(Value::U8(9)));
+        } else {
+            let error = as_value.expect_err(edit);
+            let is_in_field = error.path().starts_with(&format!("/{field}"));
+            assert!(is_in_field, "{edit}: {error}");
+        }
     }
 }
 
@@ -317,6 +323,8 @@ fn sensible_edits_simply_load() {
 
 #[test]
 fn no_flip_or_truncation_of_a_sealed_file_gives_a_wrong_value() {
+    const MARKER_BYTES: usize = 16;
+    const SEAL_BYTES: usize = 40;
     let (options, value) = everything();
     let mut rng = fastrand::Rng::with_seed(3);
     let file = Scratch::new();
@@ -335,9 +343,13 @@ fn no_flip_or_truncation_of_a_sealed_file_gives_a_wrong_value() {
         );
         // Without the option, only damage to the marker itself goes unnoticed, and it harms nothing.
         std::fs::write(&file, &bytes).unwrap();
-        if let Ok(loaded) = serde_hdf5::from_file::<Everything>(&file) {
-            assert!(loaded == value);
-            assert!(bytes[16..] == sealed[16..]);
+        let loaded = serde_hdf5::from_file::<Everything>(&file);
+        if bytes.len() < SEAL_BYTES {
+            assert_eq!(loaded.unwrap_err().kind(), ErrorKind::Hdf5);
+        } else if bytes[..MARKER_BYTES] == sealed[..MARKER_BYTES] {
+            assert_eq!(loaded.unwrap_err().kind(), ErrorKind::Seal);
+        } else {
+            assert!(loaded.unwrap() == value);
         }
     }
 }
@@ -351,7 +363,7 @@ fn a_sealed_file_that_was_edited_says_how_to_load_it() {
 
     let error = file.error::<Model>();
     assert!(error.to_string().contains("`Options::seal(false)`"));
-    assert!(Archive::open(&file).is_err());
+    assert_eq!(Archive::open(&file).unwrap_err().kind(), ErrorKind::Seal);
     assert_eq!(ignoring.from_file::<Model>(&file).unwrap().grid[0][0], 5);
 
     // An edit of ours seals it again.

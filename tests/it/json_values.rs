@@ -3,8 +3,7 @@
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 /// What a `serde_json::Number` gives a serializer under the feature `arbitrary_precision`. The feature
 /// itself would change serde_json for all other tests.

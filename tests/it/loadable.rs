@@ -7,8 +7,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Archive, Compression, ErrorKind, Layout, Options, Shared, Tensor, hdf5};
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct One<T> {
@@ -111,7 +110,7 @@ fn every_way_of_writing_keeps_a_file_loadable() {
     assert_holds_zeros(&appended);
 
     let member = Scratch::new();
-    let file = hdf5::File::create(&member).unwrap();
+    let file = member.open_with_libhdf5(hdf5::OpenMode::Create);
     zstd().to_group(&file, "zeros", &zeros).unwrap();
     file.close().unwrap();
     assert_holds_zeros(&member);
@@ -281,4 +280,48 @@ fn equal_values_save_the_same_bytes() {
             assert_eq!(first == second, save_alike, "{first:?} and {second:?}");
         }
     }
+}
+
+#[test]
+fn python_has_the_same_limits_and_prices() {
+    for padding in [0, 100_000, 1_000_000] {
+        let file = Scratch::saved(&vec![One { a: () }; 3]);
+        file.edit(r#"f.attrs.modify("$rows", 2**40)"#);
+        let mut grown = std::fs::read(&file).unwrap();
+        grown.resize(grown.len() + padding, 0);
+        std::fs::write(&file, grown).unwrap();
+
+        let script = r#"
+            from serde_hdf5._limits import EMPTY_VALUE_BYTES, Budget
+            import os
+            limit = Budget(os.path.getsize(path), None)._max_bytes
+            print(f"{limit} {EMPTY_VALUE_BYTES}", end="")
+        "#;
+        let printed = test_support::python::run(&file.path, script);
+        let (limit, row_price) = printed.split_once(' ').unwrap();
+        let error = file.error::<Vec<One<()>>>();
+        let expected = format!("past the limit of {limit};");
+        assert!(error.message().contains(&expected), "{error}: {expected}");
+
+        let archive = Archive::open(&file).unwrap();
+        let one_row = archive.entry("").unwrap().reserve_part(&[1]).unwrap();
+        assert_eq!(one_row.to_string(), row_price);
+    }
+}
+
+#[test]
+fn reserving_a_value_leaves_the_limit_on_objects_to_its_read() {
+    let arrays: BTreeMap<_, _> = (0..50).map(|n| (format!("w{n}"), vec![n; 100])).collect();
+    let file = Scratch::saved(&arrays);
+    let archive = Options::new().max_objects(70).open(&file).unwrap();
+    let root = archive.entry("").unwrap();
+    for _ in 0..3 {
+        assert_eq!(root.reserve_all().unwrap(), 50 * 100 * 4);
+    }
+    assert_eq!(root.get::<BTreeMap<String, Vec<i32>>>().unwrap(), arrays);
+    assert_eq!(archive.file_size().unwrap(), file.size());
+
+    let archive = Options::new().max_bytes(1000).open(&file).unwrap();
+    let error = archive.entry("").unwrap().reserve_all().unwrap_err();
+    assert_eq!((error.kind(), error.path()), (ErrorKind::Limit, "/w10"));
 }

@@ -7,8 +7,7 @@ use serde::de::DeserializeSeed;
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Archive, ErrorKind, Layout, Options, Shared, Tensor, Value};
 use serde_json::json;
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 #[test]
 fn an_entrys_deserializer_serves_seeds_and_names_the_place_in_errors() {
@@ -104,8 +103,10 @@ fn the_deepest_value_that_saves_loads_in_every_way() {
     };
     for layout in [Layout::Groups, Layout::Columns] {
         let options = Options::new().max_depth(8).layout("", layout);
-        let deepest = (1..20).take_while(|&depth| options.to_vec(&nested(depth)).is_ok());
-        let level = nested(deepest.last().unwrap());
+        let refusal_at = |depth| Some((depth, options.to_vec(&nested(depth)).err()?));
+        let (too_deep, refusal) = (1..20).find_map(refusal_at).unwrap();
+        assert_eq!(refusal.remedy(), Some("Options::max_depth"));
+        let level = nested(too_deep - 1);
         let bytes = options.to_vec(&level).unwrap();
         assert_eq!(options.from_slice::<Level>(&bytes).unwrap(), level);
         let value: Value = options.from_slice(&bytes).unwrap();

@@ -7,8 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_hdf5::{Archive, Compression, Layout, Options, SparseVector};
-
-use crate::python::{self, Scratch};
+use test_support::python::{self, Scratch};
 
 /// Enough for several blocks, and for a column of bools to be large.
 const ROWS: u32 = 70_000;

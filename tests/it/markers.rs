@@ -9,8 +9,7 @@ use serde_hdf5::{
     Archive, EntryKind, ErrorKind, Layout, Matrix, Options, Shared, SparseVector, Value, hdf5,
 };
 use serde_json::json;
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Reading {
@@ -72,7 +71,7 @@ fn get<T: DeserializeOwned>(file: &Scratch, path: &str) -> T {
 }
 
 fn from_group<T: DeserializeOwned>(file: &Scratch, group: &str, name: &str) -> T {
-    let file = hdf5::File::open(file).unwrap();
+    let file = file.open_with_libhdf5(hdf5::OpenMode::Read);
     serde_hdf5::from_group(&file.group(group).unwrap(), name).unwrap()
 }
 

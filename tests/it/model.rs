@@ -16,8 +16,7 @@ use serde_hdf5::{
     from_group, from_slice, hdf5, to_group, to_vec,
 };
 use serde_json::json;
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 /// Checks that a value comes back equal, both directly and after a detour through [`Value`].
 #[track_caller]
@@ -208,6 +207,9 @@ fn adjacently_tagged_enums_come_back() {
         Unit,
     }
     round_trip_few_and_many(|| vec![Adjacent::Unit, Adjacent::Pair(1, vec![2]), Adjacent::Unit]);
+
+    let rows: Vec<_> = (0..100).map(|n| Adjacent::Pair(n, vec![n])).collect();
+    Scratch::saved(&rows).check("assert set(f) == {'t', 'c'} and len(f['t']) == 100");
 }
 
 #[test]
@@ -446,7 +448,7 @@ fn a_newer_format_is_refused_naming_both() {
 #[test]
 fn values_live_inside_someone_elses_file() {
     let scratch = Scratch::new();
-    let file = hdf5::File::create(&scratch).unwrap();
+    let file = scratch.open_with_libhdf5(hdf5::OpenMode::Create);
     let group = file.create_group("runs").unwrap();
     let big = vec![0.25f64; 20_000];
     to_group(&group, "best", &model()).unwrap();
@@ -476,11 +478,24 @@ fn values_live_inside_someone_elses_file() {
 
 #[test]
 fn sparse_vectors_check_their_indices() {
-    for (indices, values) in [(vec![1, 1], 2), (vec![2, 1], 2), (vec![3], 1), (vec![0], 2)] {
-        assert!(SparseVector::new(3, indices, vec![0.0; values]).is_err());
+    use serde_hdf5::ErrorKind::{Invalid, Range};
+
+    for (indices, values, kind, cause) in [
+        (vec![1, 1], 2, Invalid, "1 is followed by 1"),
+        (vec![2, 1], 2, Invalid, "2 is followed by 1"),
+        (vec![3], 1, Range, "the index 3 is outside"),
+        (vec![0], 2, Invalid, "1 indices and 2 values"),
+    ] {
+        let error = SparseVector::new(3, indices, vec![0.0; values]).unwrap_err();
+        assert_eq!(error.kind(), kind);
+        assert!(error.message().contains(cause), "{error}");
     }
     let out_of_bounds = r#"{"dim": 1, "indices": [1], "values": [0]}"#;
-    assert!(serde_json::from_str::<SparseVector<f32>>(out_of_bounds).is_err());
+    let error = serde_json::from_str::<SparseVector<f32>>(out_of_bounds).unwrap_err();
+    assert!(
+        error.to_string().contains("the index 1 is outside"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -547,4 +562,56 @@ fn progress_counts_bytes_and_can_cancel() {
 
     let cancelled_load = cancelling.from_file::<Vec<u8>>(&file).unwrap_err();
     assert_eq!(cancelled_load.kind(), ErrorKind::Cancelled);
+}
+
+/// A visitor with the path that serde's derive gives its own, which takes only names.
+#[test]
+fn a_table_loads_through_a_visitor_that_only_looks_derived() {
+    use std::cell::Cell;
+
+    use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
+
+    thread_local!(static REFUSALS: Cell<u32> = const { Cell::new(0) });
+
+    #[derive(Debug, PartialEq, Serialize)]
+    struct Row {
+        x: u32,
+    }
+    const _: () = {
+        struct __Visitor;
+
+        impl<'de> Visitor<'de> for __Visitor {
+            type Value = Row;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("a row")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Row, A::Error> {
+                let (_, x) = map.next_entry::<String, u32>()?.unwrap();
+                Ok(Row { x })
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, _: A) -> Result<Row, A::Error> {
+                REFUSALS.set(REFUSALS.get() + 1);
+                Err(A::Error::custom("a row has names"))
+            }
+        }
+
+        impl<'de> Deserialize<'de> for Row {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                from.deserialize_struct("Row", &["x"], __Visitor)
+            }
+        }
+    };
+
+    let rows = Vec::from_iter((0..100).map(|x| Row { x }));
+    let file = Scratch::saved(&rows);
+    assert_eq!(file.load::<Vec<Row>>(), rows);
+    assert_eq!(REFUSALS.get(), 1, "fields are no longer given by position");
+
+    let archive = Archive::open(&file).unwrap();
+    let table = archive.entry("").unwrap();
+    assert_eq!(Vec::<Row>::deserialize(table.deserializer()).unwrap(), rows);
+    assert_eq!(table.rows::<Row>(..).unwrap(), rows);
 }

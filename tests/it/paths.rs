@@ -3,8 +3,7 @@
 use std::fs;
 
 use serde_hdf5::{Archive, Checkpoints, Options, hdf5};
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 #[test]
 fn a_long_path_in_several_scripts_serves_every_kind_of_work() {
@@ -56,7 +55,8 @@ fn a_save_replaces_a_file_that_is_open_and_mapped() {
 fn we_and_libhdf5_keep_out_each_others_writers() {
     let file = Scratch::saved(&vec![1u32; 3]);
     let ours = Archive::edit(&file).unwrap();
-    assert!(hdf5::File::open_rw(&file).is_err());
+    let refusal = hdf5::File::open_rw(&file).unwrap_err().to_string();
+    assert!(refusal.contains("unable to lock"), "{refusal}");
     ours.close().unwrap();
 
     let theirs = hdf5::File::open_rw(&file).unwrap();

@@ -10,9 +10,9 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer};
 use serde_hdf5::{
     Compression, Layout, Options, Value, from_file, from_slice, from_value, to_value, to_vec,
 };
+use test_support::python;
 
 use crate::arbitrary::{Any, AnyValues};
-use crate::python;
 
 thread_local! {
     static EXPECTED: RefCell<Option<Any>> = const { RefCell::new(None) };

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use serde_hdf5::recordio::{self, Content, ImageRecord, IndexReader, Reader, Writer};
 use serde_hdf5::{Archive, ErrorKind, Options, Result};
 use serde_json::{Value, json};
+use test_support::python::Scratch;
 
 use crate::fixtures;
-use crate::python::Scratch;
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -247,8 +247,10 @@ fn records_export_under_the_lowest_limit_that_they_load_under() {
 
     let limited = |bytes| Options::new().sync(false).max_bytes(bytes);
     let mut limit = 400_000;
-    assert!(recordio::export(&scratch, &rec, None, &limited(limit)).is_err());
-    while limited(limit).from_file::<Imported>(&scratch).is_err() {
+    let refusal = recordio::export(&scratch, &rec, None, &limited(limit)).unwrap_err();
+    assert_eq!(refusal.remedy(), Some("Options::max_bytes"));
+    while let Err(refusal) = limited(limit).from_file::<Imported>(&scratch) {
+        assert_eq!(refusal.remedy(), Some("Options::max_bytes"));
         limit += limit / 20;
     }
     assert_eq!(

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use serde_hdf5::{
     Archive, Compression, ErrorKind, ExternalFiles, Options, Shared, SparseVector, repack,
 };
+use test_support::python::{self, Scratch};
 
-use crate::python::{self, Scratch};
 use crate::safety::{child_command, child_path, finish};
 
 /// Compares `NAME.before` with `NAME.after` for every such pair in the folder, and counts them.
@@ -191,6 +192,112 @@ fn space_is_reclaimed_and_sparse_and_shared_values_survive() {
     assert!(Shared::ptr_eq(&first, &second));
 }
 
+fn mapped(file: &Scratch, path: &str) -> Vec<f32> {
+    let archive = Archive::open(file).unwrap();
+    // SAFETY: nothing writes to the file while the map lives.
+    let map = unsafe { archive.entry(path).unwrap().map::<f32>() };
+    map.unwrap().to_vec()
+}
+
+#[test]
+fn a_matrix_that_grew_row_by_row_is_mapped_after_a_repack_and_grows_on() {
+    let numbers: Vec<f32> = (0..6003).map(|n| n as f32).collect();
+    let (first_rows, last_row) = numbers.split_at(6000);
+    for (appended_with, repacked_with) in [
+        (Compression::None, Options::new()),
+        (
+            Compression::Gzip(1),
+            Options::new().compression(Compression::None),
+        ),
+    ] {
+        let file = Scratch::new();
+        let options = Options::new().sync(false).compression(appended_with);
+        let mut archive = options.create(&file).unwrap();
+        archive.extend("run/frames", first_rows.chunks(3)).unwrap();
+        archive.close().unwrap();
+
+        repacked_with.repack(&file, &file).unwrap();
+        assert_eq!(mapped(&file, "run/frames"), first_rows);
+        file.check("assert f['run/frames'].chunks is None and f['run/frames'].shape == (2000, 3)");
+
+        let mut archive = Archive::edit(&file).unwrap();
+        archive.append("run/frames", last_row).unwrap();
+        archive.close().unwrap();
+        file.check("assert (f['run/frames'][:] == np.arange(6003).reshape(-1, 3)).all()");
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Step {
+    note: String,
+    loss: f32,
+    accuracy: Option<f32>,
+}
+
+fn step(number: u16) -> Step {
+    Step {
+        note: format!("step {number}"),
+        loss: number.into(),
+        accuracy: (number >= 4500).then_some(0.5),
+    }
+}
+
+fn log_of(len: u16, options: Options) -> Scratch {
+    let file = Scratch::new();
+    let mut archive = options.sync(false).create(&file).unwrap();
+    for start in (0..len).step_by(500) {
+        archive
+            .extend("log", (start..start + 500).map(step))
+            .unwrap();
+    }
+    archive.close().unwrap();
+    file
+}
+
+#[test]
+fn the_columns_of_a_log_are_in_one_piece_after_a_repack_and_grow_on() {
+    let file = log_of(5000, Options::new());
+    repack(&file, &file).unwrap();
+    file.check(
+        r#"
+        assert [name for name, column in f["log"].items() if column.chunks] == ["note"]
+        loss = np.memmap(path, "f4", "r", f["log/loss"].id.get_offset(), 5000)
+        assert (loss == np.arange(5000)).all() and loss.offset % 64 == 0
+        assert np.isnan(f["log/accuracy"][:4500]).all()
+        "#,
+    );
+
+    let mut archive = Archive::edit(&file).unwrap();
+    archive.append("log", &step(5000)).unwrap();
+    let log: Vec<Step> = archive.get("log").unwrap();
+    assert!(log.into_iter().eq((0..=5000).map(step)));
+}
+
+#[test]
+fn a_compressed_log_keeps_its_room_to_grow() {
+    let file = log_of(500, Options::new().compression(Compression::Gzip(1)));
+    repack(&file, &file).unwrap();
+    file.check("assert all(column.maxshape == (None,) for column in f['log'].values())");
+}
+
+#[test]
+fn another_tools_array_gives_up_its_chunks_unless_it_can_grow() {
+    let file = Scratch::written(
+        r#"
+        numbers = np.arange(6000, dtype="f4").reshape(-1, 3)
+        f.create_dataset("fixed", data=numbers, chunks=(7, 2))
+        f.create_dataset("growing", data=numbers, maxshape=(None, 3))
+        "#,
+    );
+    repack(&file, &file).unwrap();
+    assert!(
+        mapped(&file, "fixed")
+            .into_iter()
+            .eq((0..6000).map(|n| n as f32))
+    );
+    file.check("assert f['growing'].maxshape == (None, 3)");
+}
+
 #[test]
 fn seal_is_added_kept_and_dropped() {
     let scratch = Scratch::saved(&BTreeMap::from([("a", vec![1, 2])]));
@@ -351,8 +458,8 @@ fn a_fill_value_that_is_a_stale_reference_becomes_null() {
 
 /// Repacks in place with the filters of hdf5plugin, in a process that has their folder from the start.
 #[test]
-fn every_filter_is_copied_as_the_same_data_or_refused() {
-    const TEST: &str = "repack::every_filter_is_copied_as_the_same_data_or_refused";
+fn every_filter_that_can_be_read_is_copied_as_the_same_data() {
+    const TEST: &str = "repack::every_filter_that_can_be_read_is_copied_as_the_same_data";
     if let Some(path) = child_path() {
         let options = Options::new().sync(false).filter_plugins(true);
         return options.repack(&path, &path).unwrap();
@@ -369,9 +476,20 @@ f.create_dataset("lzf", data=a, chunks=(50, 200), compression="lzf", shuffle=Tru
     ));
     let check = format!("{DATA}assert len(f) == 7 and all((f[name][:] == a).all() for name in f)");
 
-    // Without the plugins, the copy is either made of the same chunks or not made.
+    // Without the plugins, the stored chunks are moved, if this build can read them back.
     let before = std::fs::read(&file).unwrap();
-    if repack(&file, &file).is_err() {
+    let repacked = repack(&file, &file);
+    if cfg!(all(
+        feature = "blosc",
+        feature = "bzip2",
+        feature = "lz4",
+        feature = "zstd"
+    )) {
+        repacked.unwrap();
+    } else {
+        let error = repacked.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Unsupported);
+        assert!(error.message().contains("missing filter"), "{error}");
         assert!(std::fs::read(&file).unwrap() == before);
     }
     file.check(&check);
@@ -388,7 +506,9 @@ f.create_dataset("lzf", data=a, chunks=(50, 200), compression="lzf", shuffle=Tru
 }
 
 #[test]
-fn nested_sequences_are_copied_as_the_same_data_or_refused() {
+fn nested_sequences_are_copied_unless_libhdf5_miswrites_them() {
+    // See https://github.com/HDFGroup/hdf5/pull/4218.
+    let miswrites_arrays_of_compounds = serde_hdf5::hdf5::library_version() < (1, 14, 4);
     let types = [
         "[('a', [('id', 'i4'), ('t', ints)], 2)]",
         "[('a', [('id', 'i4'), ('t', text)], 2)]",
@@ -415,16 +535,36 @@ fn nested_sequences_are_copied_as_the_same_data_or_refused() {
             "#
         ));
         let copy = Scratch::new();
-        match serde_hdf5::repack(&original, &copy) {
-            Ok(()) => assert_eq!(
-                copy.load::<serde_hdf5::Value>(),
-                original.load::<serde_hdf5::Value>(),
-                "{dtype}"
-            ),
-            Err(error) => {
-                assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
-                assert!(!copy.path.exists());
-            }
+        let repacked = repack(&original, &copy);
+        if *dtype == types[0] && miswrites_arrays_of_compounds {
+            let error = repacked.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
+            assert!(error.message().contains("other values"), "{error}");
+            assert!(!copy.path.exists());
+            continue;
         }
+        repacked.unwrap();
+        assert_eq!(
+            copy.load::<serde_hdf5::Value>(),
+            original.load::<serde_hdf5::Value>(),
+            "{dtype}"
+        );
     }
+}
+
+#[test]
+fn what_h5py_has_added_to_a_log_still_works_after_a_repack() {
+    let file = log_of(500, Options::new());
+    file.edit(
+        r#"
+        f.attrs["best"] = f["log/loss"].ref
+        f.create_dataset("theirs", data=np.arange(10.0), maxshape=(None,))
+        "#,
+    );
+    repack(&file, &file).unwrap();
+    Archive::edit(&file)
+        .unwrap()
+        .append("log", &step(500))
+        .unwrap();
+    file.check("assert f[f.attrs['best']][500] == 500 and f['theirs'].maxshape == (None,)");
 }

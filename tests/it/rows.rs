@@ -6,8 +6,7 @@ use std::fmt;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_hdf5::{ErrorKind, Layout, Options, SparseVector};
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Stored {
@@ -69,7 +68,8 @@ fn a_field_that_is_stored_under_its_alias_too_is_refused_in_every_row() {
     let file = table();
     let archive = serde_hdf5::Archive::open(&file).unwrap();
     for row in ["0", "2"] {
-        assert!(archive.get::<Doubled>(row).is_err());
+        let error = archive.get::<Doubled>(row).unwrap_err();
+        assert_eq!(error.message(), "duplicate field `a`");
     }
 }
 
@@ -216,10 +216,9 @@ fn the_fields_of_a_variant_follow_the_same_rules_as_those_of_a_struct() {
     let loaded: Vec<Reordered> = file.load();
     assert_eq!(loaded[70], Reordered::Move { x: 70, y: 140 });
 
-    // Only fields that are given by position get this message.
     let archive = serde_hdf5::Archive::open(&file).unwrap();
     let error = archive.get::<Doubled>("2").unwrap_err();
-    assert!(error.message().contains("under an alias"), "{error}");
+    assert!(error.message().contains("duplicate field"), "{error}");
 }
 
 #[test]

@@ -10,8 +10,8 @@ use serde_hdf5::{
     Archive, Compression, ElementType, ErrorKind, Matrix, Options, Region, Tensor, Value,
     safetensors,
 };
-
-use crate::python::{self, Scratch};
+use test_support::allocator::peak_during;
+use test_support::python::{self, Scratch};
 
 fn file(scratch: &Scratch, header: &str, data: &[u8]) -> PathBuf {
     let path = scratch.path.with_extension("safetensors");
@@ -137,7 +137,16 @@ fn bad_input_names_the_file_and_the_tensor() {
             &[2],
             "/a: expected a bool",
         ),
-        (r#"},"a":{"#, &[], "the key `a` is there twice"),
+        (
+            r#""shape":[0]"#,
+            &[],
+            "/a: the header is not valid: missing field `dtype`",
+        ),
+        (
+            r#""dtype":"U8","shape":[0],"data_offsets":[0,0]},"a":{"#,
+            &[],
+            "the key `a` is there twice",
+        ),
     ] {
         let scratch = Scratch::new();
         let input = file(&scratch, &format!(r#"{{"a":{{{info}}}}}"#), data);
@@ -442,4 +451,30 @@ fn the_program_converts_an_index_and_a_part() {
         "
         assert list(load_file(folder / 'head.safetensors')) == ['w']",
     );
+}
+
+#[test]
+fn many_small_tensors_take_a_kilobyte_each_in_both_directions() {
+    const TENSORS: usize = 20_000;
+    let scratch = Scratch::new();
+    let describe = |n| {
+        let offsets = [4 * n, 4 * n + 4];
+        format!(r#""layers.{n}.weight":{{"dtype":"F32","shape":[1],"data_offsets":{offsets:?}}}"#)
+    };
+    let members: Vec<String> = (0..TENSORS).map(describe).collect();
+    let header = format!("{{{}}}", members.join(",")).replace(' ', "");
+    let data: Vec<u8> = (0..4 * TENSORS).map(|n| n as u8).collect();
+    let original = file(&scratch, &header, &data);
+    let options = Options::new().sync(false);
+
+    let (peak, imported) = peak_during(|| safetensors::import(&original, &scratch, &options));
+    imported.unwrap();
+    assert!(peak < 500 * TENSORS, "{peak}");
+
+    let copy = scratch.beside("copy.safetensors");
+    let (peak, exported) = peak_during(|| safetensors::export(&scratch, &copy, &options));
+    exported.unwrap();
+    // The parser keeps up to 8 MiB of the file's pages, however many tensors it has.
+    assert!(peak < 1000 * TENSORS + (8 << 20), "{peak}");
+    assert!(fs::read(copy).unwrap() == fs::read(original).unwrap());
 }

@@ -11,10 +11,10 @@ use std::time::Instant;
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Archive, Compression, ErrorKind, Options, Shared, hdf5};
+use test_support::python::Scratch;
 
 use crate::columns::{Row, rows};
 use crate::model::{Model, model};
-use crate::python::Scratch;
 
 const CHILD: &str = "SERDE_HDF5_TEST_CHILD";
 
@@ -161,7 +161,7 @@ fn a_killed_writer_leaves_a_whole_file() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 fn a_full_disk_is_an_error_and_leaves_nothing_behind() {
     let Some(path) = child_path() else {
         let file = Scratch::saved(&checkpoint(0));
@@ -170,9 +170,9 @@ fn a_full_disk_is_an_error_and_leaves_nothing_behind() {
             &file.path,
         ));
     };
-    // SAFETY: the calls change only this process, which exists for this test.
+    // A write beyond the limit would kill the process.
+    // SAFETY: the call changes only this process, which exists for this test.
     let limit = |bytes| unsafe {
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
         assert_eq!(
             libc::setrlimit(
                 libc::RLIMIT_FSIZE,
@@ -184,25 +184,42 @@ fn a_full_disk_is_an_error_and_leaves_nothing_behind() {
             0
         );
     };
+    let assert_is_too_large = |error: &serde_hdf5::Error| {
+        let cause = error.io_error().map(std::io::Error::kind);
+        assert_eq!(cause, Some(std::io::ErrorKind::FileTooLarge), "{error}");
+        assert_eq!(error.file(), Some(&*path));
+    };
     for number in [1, 2] {
         let size = options(number).to_vec(&checkpoint(number)).unwrap().len() as u64;
         for bytes in (0..size).step_by(701).chain([1, 47, 49, size - 1]) {
-            limit(bytes);
+            limit(bytes as libc::rlim_t);
             let error = options(number)
                 .to_file(&path, &checkpoint(number))
                 .unwrap_err();
-            assert_eq!(error.kind(), ErrorKind::Io, "{error}");
+            assert_is_too_large(&error);
             assert_eq!(whole(&path), 0, "{bytes}: {error}");
             assert_eq!(file_count(path.parent().unwrap()), 1, "{bytes}: {error}");
             assert_eq!(open_identifiers(), 0, "{bytes}: {error}");
         }
     }
+    // A save needs no more room than its file takes.
+    let size = path.metadata().unwrap().len() as libc::rlim_t;
+    limit(size);
+    options(0).to_file(&path, &checkpoint(0)).unwrap();
+
+    // A repack that finds the disk full keeps the original.
+    for bytes in (0..size / 2).step_by(7001) {
+        limit(bytes);
+        assert_is_too_large(&serde_hdf5::repack(&path, &path).unwrap_err());
+        assert_eq!((whole(&path), open_identifiers()), (0, 0), "{bytes}");
+        assert_eq!(file_count(path.parent().unwrap()), 1, "{bytes}");
+    }
+
     // An edit in place that finds the disk full keeps the old value.
-    let size = path.metadata().unwrap().len();
     for room in (0..100_000).step_by(7001) {
         limit(size + room);
         let mut archive = Options::new().sync(false).edit(&path).unwrap();
-        assert!(archive.put("model", &checkpoint(1)).is_err());
+        assert_is_too_large(&archive.put("model", &checkpoint(1)).unwrap_err());
         drop(archive);
         assert_eq!((whole(&path), open_identifiers()), (0, 0), "{room}");
     }

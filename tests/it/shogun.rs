@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_hdf5::shogun::{self, Era};
 use serde_hdf5::{Archive, ErrorKind, Matrix, Options, SparseVector, Value};
 use serde_json::{Value as Json, json};
-
-use crate::python::{self, Scratch};
+use test_support::python::{self, Scratch};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))

@@ -7,9 +7,9 @@ use std::path::Path;
 
 use serde_hdf5::{Archive, ErrorKind, Matrix, systemds};
 use serde_json::Value;
+use test_support::python::Scratch;
 
 use crate::fixtures;
-use crate::python::Scratch;
 
 /// Loads a file of SystemDS, and checks that we write the same bytes but for the time.
 fn rewritten(path: &Path, name: &str) -> Matrix<f64> {

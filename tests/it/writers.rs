@@ -16,8 +16,7 @@ use std::sync::{Arc, Mutex};
 use serde_hdf5::{
     Compression, ErrorKind, Matrix, Options, Result, dgl, recordio, shogun, systemds,
 };
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 /// Enough `f64`s for several calls of a progress callback.
 const LEN: usize = 1 << 20;
@@ -138,8 +137,11 @@ fn a_cancelled_writer_cannot_be_finished() {
     let scratch = Scratch::new();
     let options = Options::new().progress(|_| ControlFlow::Break(()));
     let mut writer = recordio::Writer::create_with(&scratch, &options).unwrap();
-    assert!(writer.write_raw(&vec![1; 8 * LEN]).is_err());
-    assert!(writer.finish().is_err());
+    let cancellation = writer.write_raw(&vec![1; 8 * LEN]).unwrap_err();
+    assert_eq!(cancellation.kind(), ErrorKind::Cancelled);
+    let refusal = writer.finish().unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::Io);
+    assert_eq!(refusal.message(), "an earlier write failed");
     assert!(!scratch.path.exists());
 }
 

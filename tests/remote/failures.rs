@@ -79,7 +79,8 @@ fn a_panic_in_the_callback_leaves_no_parts() {
     let object = TestObject::new("panicked.h5");
     let panicking = Options::new().progress(|_| panic!("the display is gone"));
     let save = AssertUnwindSafe(|| panicking.to_url(&object.url, &counting(9)));
-    assert!(catch_unwind(save).is_err());
+    let panic = catch_unwind(save).unwrap_err();
+    assert_eq!(panic.downcast_ref(), Some(&"the display is gone"));
     assert_eq!(object.open_uploads(), 0);
 }
 

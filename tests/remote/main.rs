@@ -5,9 +5,6 @@
 mod failures;
 mod program;
 mod proxy;
-#[path = "../it/python.rs"]
-#[allow(dead_code, reason = "the other tests use the rest")]
-mod python;
 mod reading;
 mod store;
 mod writing;

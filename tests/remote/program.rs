@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use serde_hdf5::{Options, to_url};
+use test_support::python::{self, Scratch};
 
 use crate::proxy;
-use crate::python::{self, Scratch};
 use crate::store::{TestObject, counting};
 
 /// Runs the program, checks its exit status, and returns all that it prints.

@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, Once};
 
+use test_support::python::{self, Scratch};
+
 use crate::proxy::{self, Action, Request, Traffic};
-use crate::python::{self, Scratch};
 
 pub const BUCKET: &str = "models";
 

@@ -1,9 +1,10 @@
 //! What `to_url` writes, as boto3 and h5py see it.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::time::Duration;
 
-use serde_hdf5::{Archive, ErrorKind, Options, from_url, to_url};
+use serde_hdf5::{Archive, ErrorKind, Options, from_url, remote, to_url};
 
 use crate::proxy::Action;
 use crate::store::{TestObject, counting};
@@ -83,5 +84,35 @@ fn the_calls_work_inside_a_tokio_runtime() {
             Archive::open_url(&url).unwrap().get::<u32>("7").unwrap()
         });
         assert_eq!(runtime.block_on(task).unwrap(), 7);
+    }
+}
+
+#[test]
+fn a_file_of_any_format_is_uploaded_and_downloaded() {
+    let object = TestObject::new("copied.txt");
+    let folder = tempfile::tempdir().unwrap();
+    let [original, copy] = ["original", "copy"].map(|name| folder.path().join(name));
+    let options = Options::new();
+    assert!(!remote::is_taken(&object.url).unwrap());
+
+    fs::write(&copy, "old").unwrap();
+    let missing = remote::download(&object.url, &copy, &options).unwrap_err();
+    assert!(missing.message().contains("404"), "{missing}");
+    assert_eq!(fs::read_to_string(&copy).unwrap(), "old");
+    let missing = remote::upload(&original, &object.url, &options).unwrap_err();
+    assert_eq!(
+        (missing.kind(), missing.file()),
+        (ErrorKind::Io, Some(&*original))
+    );
+
+    for text in ["a vocabulary", ""] {
+        fs::write(&original, text).unwrap();
+        remote::upload(&original, &object.url, &options).unwrap();
+        assert!(remote::is_taken(&object.url).unwrap());
+        object.with_boto3(&format!(
+            "assert s3.get_object(Bucket=bucket, Key=key)['Body'].read() == b{text:?}"
+        ));
+        remote::download(&object.url, &copy, &options).unwrap();
+        assert_eq!(fs::read_to_string(&copy).unwrap(), text);
     }
 }

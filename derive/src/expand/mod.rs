@@ -2,6 +2,7 @@
 
 mod access;
 mod hints;
+mod merge;
 pub mod object_impl;
 pub mod object_trait;
 pub mod reflect;

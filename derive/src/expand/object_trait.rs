@@ -230,6 +230,17 @@ impl DynType {
                 ) {
                     #private::list_object_parameters::<#base>(self, prefix, parameters)
                 }
+
+                fn merge_parts(
+                    &mut self,
+                    slot: #private::Slot<'_>,
+                ) -> ::serde_hdf5::Result<#private::Verdict> {
+                    #private::merge_object::<#base>(self, slot)
+                }
+
+                fn concrete_type(&self) -> ::core::any::TypeId {
+                    <dyn ::core::any::Any as ::core::any::Any>::type_id(self)
+                }
             }
         }
     }

@@ -8,6 +8,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::{Data, DeriveInput, Error, Fields, Generics, LitStr, Variant, parse_quote};
 
 use super::access::{Access, Branch, dispatch, field_access};
+use super::merge;
 use crate::parse::case::Named;
 use crate::parse::serde::SerdeAttributes;
 use crate::private;
@@ -25,6 +26,8 @@ pub fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let lists = arms.iter().map(|arm| &arm.access.list);
     let gets = arms.iter().map(|arm| &arm.access.get);
     let sets = arms.iter().map(|arm| &arm.access.set);
+
+    let merge_parts = merge::method(input)?;
 
     // A type that lacks serde's traits is reported at its name, but the variables are ours.
     let name = &input.ident;
@@ -70,6 +73,8 @@ pub fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                     }
                     match self { #(#patterns => { #sets })* }
                 }
+
+                #merge_parts
             }
         };
     })

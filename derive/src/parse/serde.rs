@@ -12,6 +12,12 @@ pub struct SerdeAttributes {
     pub items: Vec<Meta>,
 }
 
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Serialize,
+    Deserialize,
+}
+
 impl SerdeAttributes {
     /// An attribute that does not parse is passed over, because serde itself reports it.
     pub fn of(attributes: &[Attribute]) -> Self {
@@ -46,11 +52,19 @@ impl SerdeAttributes {
 
     /// The text of `name = "..."`, or of `name(serialize = "...")`.
     pub fn text(&self, name: &str) -> Option<LitStr> {
+        self.text_for(Direction::Serialize, name)
+    }
+
+    /// The same for either direction.
+    pub fn text_for(&self, direction: Direction, name: &str) -> Option<LitStr> {
         match self.find(name)? {
             Meta::NameValue(item) => string_literal(&item.value).cloned(),
             Meta::List(list) => {
                 let items = list_items(list).ok()?;
-                Self { items }.text("serialize")
+                Self { items }.text(match direction {
+                    Direction::Serialize => "serialize",
+                    Direction::Deserialize => "deserialize",
+                })
             }
             Meta::Path(_) => None,
         }
@@ -81,7 +95,40 @@ impl SerdeAttributes {
 
     /// The name that a field or a variant is saved under, given its container's `rename_all` rule.
     pub fn saved_name(&self, ident: &Ident, rule: Option<&LitStr>, named: Named) -> String {
-        if let Some(renamed) = self.text("rename") {
+        self.name_for(Direction::Serialize, ident, rule, named)
+    }
+
+    /// Its saved name, and then the other names that it loads from. `rule_for` gives the rule.
+    pub fn all_names(
+        &self,
+        ident: &Ident,
+        rule_for: impl Fn(Direction) -> Option<LitStr>,
+        named: Named,
+    ) -> Vec<String> {
+        let mut names = Vec::new();
+        for direction in [Direction::Serialize, Direction::Deserialize] {
+            names.push(self.name_for(direction, ident, rule_for(direction).as_ref(), named));
+        }
+        names.dedup();
+        for item in &self.items {
+            if let Meta::NameValue(item) = item
+                && item.path.is_ident("alias")
+                && let Some(alias) = string_literal(&item.value)
+            {
+                names.push(alias.value());
+            }
+        }
+        names
+    }
+
+    fn name_for(
+        &self,
+        direction: Direction,
+        ident: &Ident,
+        rule: Option<&LitStr>,
+        named: Named,
+    ) -> String {
+        if let Some(renamed) = self.text_for(direction, "rename") {
             return renamed.value();
         }
         let name = ident.unraw().to_string();

@@ -9,5 +9,9 @@ mod running;
 mod tree;
 
 pub use error::{Error, Result};
-pub use module::{ModuleState, load_module, save_module};
-pub use optimizer::{OptimizerState, load_optimizer, save_optimizer};
+#[cfg(feature = "save")]
+pub use module::save_module;
+pub use module::{ModuleState, load_module};
+#[cfg(feature = "save")]
+pub use optimizer::save_optimizer;
+pub use optimizer::{OptimizerState, load_optimizer};

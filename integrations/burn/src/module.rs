@@ -19,6 +19,7 @@ use crate::tree::{self, Leaves};
 ///
 /// # Errors
 /// It fails as [`serde_hdf5::to_file`] does, or if a tensor cannot be read from its device.
+#[cfg(feature = "save")]
 pub fn save_module(path: impl AsRef<Path>, module: &impl Module) -> Result<()> {
     Ok(serde_hdf5::to_file(path, &ModuleState::of(module))?)
 }

@@ -25,6 +25,7 @@ const RANK: &str = "__rank";
 ///
 /// # Errors
 /// It fails as [`OptimizerState::of`] and [`serde_hdf5::to_file`] do.
+#[cfg(feature = "save")]
 pub fn save_optimizer(path: impl AsRef<Path>, optimizer: &ModuleOptimizer) -> Result<()> {
     Ok(serde_hdf5::to_file(path, &OptimizerState::of(optimizer)?)?)
 }

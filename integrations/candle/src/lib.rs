@@ -8,4 +8,6 @@ mod var_map;
 
 pub use builder::var_builder;
 pub use fields::{Tensors, deserialize, serialize};
-pub use var_map::{load_var_map, save_var_map};
+pub use var_map::load_var_map;
+#[cfg(feature = "save")]
+pub use var_map::save_var_map;

@@ -1,7 +1,7 @@
 //! Finding a tensor in a file by the dotted name that candle has for it.
 
 use candle_core::{Device, Error, Result, Shape, Tensor};
-use serde_hdf5::{Archive, Entry, ErrorKind};
+use serde_hdf5::{Archive, Entry, EntryKind, ErrorKind};
 
 use crate::tensor;
 
@@ -66,6 +66,8 @@ fn member<'a>(
     // In this form a name is one step of a path, whatever it holds.
     let escaped = name.replace('%', "%25").replace('/', "%2F");
     match archive.entry(&format!("{group}/$={escaped}")) {
+        // A dotted prefix of other names is no member.
+        Ok(entry) if entry.kind() == EntryKind::Struct && entry.object_id().is_none() => Ok(None),
         Ok(entry) => Ok(Some(entry)),
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Range) => Ok(None),
         Err(error) => Err(error),

@@ -7,6 +7,7 @@ use candle_core::{Error, Result, Var, bail};
 use candle_nn::VarMap;
 use serde_hdf5::Archive;
 
+#[cfg(feature = "save")]
 use crate::fields::Saved;
 use crate::lookup::StoredTensor;
 use crate::tensor::dtype_for;
@@ -15,6 +16,7 @@ use crate::tensor::dtype_for;
 ///
 /// # Errors
 /// It fails as [`serde_hdf5::to_file`] does, or if a tensor cannot be read from its device.
+#[cfg(feature = "save")]
 pub fn save_var_map(path: impl AsRef<Path>, var_map: &VarMap) -> Result<()> {
     let variables = sorted_variables(var_map)?;
     let mut tensors = BTreeMap::new();

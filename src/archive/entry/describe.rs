@@ -84,7 +84,7 @@ impl Entry<'_> {
         }
     }
 
-    fn dataset(&self) -> Option<&Dataset> {
+    pub(in crate::archive) fn dataset(&self) -> Option<&Dataset> {
         self.value.origin()?.dataset.as_deref()
     }
 

@@ -8,6 +8,7 @@ use super::Entry;
 use crate::base::error::{Result, bail};
 use crate::de::{Deserializer, ReadScope};
 use crate::node::{Cursor, SequenceView};
+use crate::table::Table;
 
 impl<'a> Entry<'a> {
     /// Loads it.
@@ -70,6 +71,59 @@ impl<'a> Entry<'a> {
             let rows = checked_rows(&range, items.len())?;
             self.place.budget.spend(rows.len(), 1)?;
             rows.map(|index| self.item(&items, index)).collect()
+        })
+    }
+
+    /// Loads the elements at these positions, in this order. A position may be repeated.
+    ///
+    /// It is made for the shuffled batches of a training loop. Keep one entry for all of them.
+    /// Once its reads of a dataset of up to 256 MiB have cost half as much as the whole would, it
+    /// holds that dataset in memory.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("samples.h5");
+    /// serde_hdf5::to_file(&path, &[[0, 1], [10, 11], [20, 21]])?;
+    /// let archive = serde_hdf5::Archive::open(&path)?;
+    /// let batch: Vec<[i32; 2]> = archive.entry("")?.gather(&[2, 0, 2])?;
+    /// assert_eq!(batch, [[20, 21], [0, 1], [20, 21]]);
+    /// # Ok::<(), serde_hdf5::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails as [`Entry::rows`] does.
+    pub fn gather<T: DeserializeOwned>(&self, positions: &[usize]) -> Result<Vec<T>> {
+        let items = self.located(self.items())?;
+        self.read(|| {
+            let len = items.len();
+            if let Some(row) = positions.iter().find(|&&row| row >= len) {
+                bail!(Range, "the row {row} is out of bounds for {len} elements");
+            }
+            items.touch(positions);
+
+            // In the file's order, each page and each chunk is needed only once.
+            let mut visits: Vec<(usize, usize)> = positions.iter().copied().zip(0..).collect();
+            visits.sort_unstable();
+
+            let mut rows: Vec<Option<T>> = positions.iter().map(|_| None).collect();
+            for (row, place) in visits {
+                rows[place] = Some(self.item(&items, row)?);
+            }
+            let filled = |row: Option<T>| row.expect("each place has been visited");
+            Ok(rows.into_iter().map(filled).collect())
+        })
+    }
+
+    /// Reads a range of a sequence's elements as columns. See [`Table`] for an example.
+    ///
+    /// # Errors
+    /// It fails as [`Entry::rows`] does, and with [`Unsupported`](crate::ErrorKind::Unsupported)
+    /// for rows that [a table cannot hold](crate::table).
+    pub fn table(&self, range: impl RangeBounds<usize>) -> Result<Table> {
+        let sequence = self.located(self.indexed())?;
+        self.read(|| {
+            let depth = self.place.archive.options.depth();
+            Table::read(&sequence, depth, |len| checked_rows(&range, len))
         })
     }
 

@@ -1,11 +1,11 @@
 //! gzip's filter. libdeflate is much the quickest, but it is C, so wasm32 takes miniz_oxide.
 
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 pub(super) use with_libdeflate::{Deflater, Inflater};
-#[cfg(not(saving))]
+#[cfg(target_family = "wasm")]
 pub(super) use with_miniz::Inflater;
 
-#[cfg(saving)]
+#[cfg(not(target_family = "wasm"))]
 mod with_libdeflate {
     use libdeflater::{CompressionLvl, Compressor, Decompressor};
 
@@ -37,7 +37,7 @@ mod with_libdeflate {
     }
 }
 
-#[cfg(not(saving))]
+#[cfg(target_family = "wasm")]
 mod with_miniz {
     use miniz_oxide::inflate::decompress_slice_iter_to_slice;
 

@@ -161,17 +161,27 @@ impl Filter {
         )
     }
 
-    /// The way to undo a filter that is not ours. It fails if the options refuse that.
+    /// The way to undo a filter that is not ours. It fails if the build or the options refuse that.
     pub(crate) fn library_undo(&self, operation: &Operation) -> Result<UndoFilter> {
-        operation.undo_library_filter.ok_or_else(|| {
+        if let Some(undo) = operation.undo_library_filter {
+            return Ok(undo);
+        }
+        let name = &self.name;
+        if cfg!(saving) {
             let error = error!(
                 Unsupported,
-                "the data needs the filter `{}`, which would run inside libhdf5; \
-                 `Options::library_filters` refuses that",
-                self.name
+                "the data needs the filter `{name}`, which would run inside libhdf5; \
+                 `Options::library_filters` refuses that"
             );
-            error.with_remedy("Options::library_filters")
-        })
+            return Err(error.with_remedy("Options::library_filters"));
+        }
+        let missing = error!(Unsupported, "the data needs the missing filter `{name}`");
+        let feature = self.feature().unwrap_or("save");
+        let needs_c = !matches!(feature, "lz4" | "bzip2");
+        if needs_c && cfg!(target_family = "wasm") {
+            return Err(missing.noting("it is written in C, which WebAssembly lacks"));
+        }
+        Err(missing.noting(format_args!("it needs the feature `{feature}`")))
     }
 
     /// The feature of this crate that provides it, if there is one.

@@ -105,6 +105,9 @@ element_types! {
 }
 
 impl ElementType {
+    /// A number of JSON has whichever of these its value asks for. It takes the first that holds it.
+    pub(crate) const OF_JSON: [Self; 3] = [Self::U64, Self::I64, Self::F64];
+
     /// The first type in the table of this class and size.
     pub(crate) fn of(class: Class, size: usize) -> Option<Self> {
         Self::ALL

@@ -24,6 +24,10 @@ impl WriteStamp {
             modified: metadata.modified()?,
         })
     }
+
+    pub(crate) fn modified(self) -> SystemTime {
+        self.modified
+    }
 }
 
 impl Source for File {

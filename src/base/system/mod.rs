@@ -4,7 +4,7 @@
 //! |---|---|---|---|---|---|
 //! | locks on bytes | `F_OFD_SETLK` | the same | none | `LockFileEx` | none |
 //! | keeping libhdf5's writers out | `flock` | a lock on a byte | `flock` | a lock on a byte | none |
-//! | claiming disk space ahead | `fallocate` | none | none | none | none |
+//! | blocks ahead of a write | `fallocate` | none | none | none | none |
 //! | rights that a new file takes over | owner, mode, ACL | owner, mode | owner, mode | ACL | none |
 
 #[cfg_attr(unix, path = "unix.rs")]

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, c_int};
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::ops::Range;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, IntoRawFd};
 use std::os::unix::ffi::OsStrExt;
 pub(crate) use std::os::unix::fs::FileExt;
 use std::os::unix::fs::MetadataExt;
@@ -15,7 +15,7 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};
 pub(crate) use std::thread::sleep;
 
-use rustix::io::{Errno, FdFlags, fcntl_setfd};
+use rustix::io::Errno;
 use rustix::process::{Pid, Resource, getrlimit, test_kill_process};
 
 use super::FileIdentity;
@@ -83,11 +83,6 @@ pub(crate) fn path_from_bytes(bytes: &[u8]) -> Cow<'_, Path> {
     Path::new(OsStr::from_bytes(bytes)).into()
 }
 
-/// The name under which libhdf5 can create a file at `path`.
-pub(crate) fn name_for_library(path: &Path) -> io::Result<Vec<u8>> {
-    Ok(path.as_os_str().as_bytes().to_vec())
-}
-
 /// The file behind one of C's descriptors, for reads and writes that leave its position alone.
 ///
 /// # Safety
@@ -96,19 +91,6 @@ pub(crate) unsafe fn share_descriptor(descriptor: c_int) -> io::Result<File> {
     // SAFETY: the caller has promised that it is open.
     let descriptor = unsafe { BorrowedFd::borrow_raw(descriptor) };
     Ok(descriptor.try_clone_to_owned()?.into())
-}
-
-/// The same for a file that libhdf5 has just created for us, and that we also write to.
-///
-/// # Safety
-/// The descriptor must be open.
-pub(crate) unsafe fn adopt_descriptor(descriptor: c_int) -> io::Result<File> {
-    // SAFETY: the caller has promised that it is open.
-    unsafe {
-        // libhdf5 would leave its descriptor to every child process.
-        fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::CLOEXEC)?;
-        share_descriptor(descriptor)
-    }
 }
 
 /// Gives a file the name of another in the same folder, in one step.
@@ -150,6 +132,17 @@ pub(crate) fn sync_with(file: &File, sync: fn(&File) -> io::Result<()>) -> io::R
     }
 }
 
+/// Reports what closing the file would. A network file system sends its writes only then, and so
+/// may find its disk full.
+pub(crate) fn check_close(file: &File) -> io::Result<()> {
+    let copy = file.try_clone()?.into_raw_fd();
+    // SAFETY: the descriptor is ours, and is not used again.
+    if unsafe { libc::close(copy) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(())
+}
+
 /// Fails if this process may not have a file of this size. A write beyond the limit would kill it.
 pub(crate) fn check_size_limit(size: u64) -> io::Result<()> {
     let limit = getrlimit(Resource::Fsize).current;
@@ -159,27 +152,19 @@ pub(crate) fn check_size_limit(size: u64) -> io::Result<()> {
     Ok(())
 }
 
-/// Gives a range of the file its blocks on the disk, without changing the file's length.
+/// Asks for a range of the file to get its blocks on the disk, without changing the file's length.
 #[cfg(target_os = "linux")]
-pub(crate) fn allocate(file: &File, range: Range<u64>) -> io::Result<()> {
+pub(crate) fn allocate(file: &File, range: Range<u64>) {
     use rustix::fs::{FallocateFlags, fallocate};
 
-    if range.is_empty() {
-        return Ok(());
-    }
     let len = range.end - range.start;
-    match fallocate(file, FallocateFlags::KEEP_SIZE, range.start, len) {
-        Err(full @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) => Err(full.into()),
-        // A file system that cannot do this is no reason to stop.
-        _ => Ok(()),
-    }
+    // This only saves time. If the disk is full, the writes say so.
+    let _ = fallocate(file, FallocateFlags::KEEP_SIZE, range.start, len);
 }
 
-/// `posix_fallocate` would change the length, which libhdf5 keeps track of.
+/// `posix_fallocate` would change the length, and may write zeros.
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn allocate(_: &File, _: Range<u64>) -> io::Result<()> {
-    Ok(())
-}
+pub(crate) fn allocate(_: &File, _: Range<u64>) {}
 
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod byte_locks {

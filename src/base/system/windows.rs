@@ -7,7 +7,7 @@ use std::io::{self};
 use std::ops::Range;
 use std::os::windows::ffi::{OsStrExt, OsStringExt};
 use std::os::windows::fs::{FileExt as _, OpenOptionsExt};
-use std::os::windows::io::{AsRawHandle, BorrowedHandle, FromRawHandle};
+use std::os::windows::io::{AsRawHandle, BorrowedHandle};
 use std::path::{Component, Path, PathBuf, Prefix};
 pub(crate) use std::process::id as process_id;
 pub(crate) use std::thread::sleep;
@@ -15,13 +15,11 @@ use std::time::Duration;
 
 use windows_sys::Win32::Foundation::{
     ERROR_ACCESS_DENIED, ERROR_INVALID_FUNCTION, ERROR_INVALID_PARAMETER, ERROR_LOCK_VIOLATION,
-    ERROR_NOT_SUPPORTED, ERROR_SHARING_VIOLATION, GENERIC_READ, GENERIC_WRITE, HANDLE,
-    HANDLE_FLAG_INHERIT, INVALID_HANDLE_VALUE, SetHandleInformation,
+    ERROR_NOT_SUPPORTED, ERROR_SHARING_VIOLATION, HANDLE,
 };
 use windows_sys::Win32::Storage::FileSystem::{
-    BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, FILE_SHARE_DELETE, FILE_SHARE_READ,
-    FILE_SHARE_WRITE, GetFileInformationByHandle, LOCKFILE_EXCLUSIVE_LOCK,
-    LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, ReOpenFile, UnlockFile,
+    BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, GetFileInformationByHandle,
+    LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, UnlockFile,
 };
 use windows_sys::Win32::System::IO::OVERLAPPED;
 
@@ -133,14 +131,6 @@ pub(crate) fn path_from_bytes(bytes: &[u8]) -> Cow<'_, Path> {
     PathBuf::from(&*String::from_utf8_lossy(bytes)).into()
 }
 
-/// The name under which libhdf5 can create a file at `path`. It takes UTF-8.
-pub(crate) fn name_for_library(path: &Path) -> io::Result<Vec<u8>> {
-    match without_length_limit(path)?.into_os_string().into_string() {
-        Ok(name) => Ok(name.into_bytes()),
-        Err(_) => Err(io::Error::other("the folder's path is not valid Unicode")),
-    }
-}
-
 /// A path that starts with `\\?\`, and so may be longer than 260 characters.
 pub(super) fn without_length_limit(path: &Path) -> io::Result<PathBuf> {
     let path = std::path::absolute(path)?;
@@ -172,24 +162,6 @@ pub(crate) unsafe fn share_descriptor(descriptor: c_int) -> io::Result<File> {
     // SAFETY: the caller has promised that it is open.
     let handle = unsafe { BorrowedHandle::borrow_raw(_get_osfhandle(descriptor)) };
     Ok(handle.try_clone_to_owned()?.into())
-}
-
-/// The file that libhdf5 has just created for us, opened again so that it has its own position.
-///
-/// # Safety
-/// The descriptor must be open.
-pub(crate) unsafe fn adopt_descriptor(descriptor: c_int) -> io::Result<File> {
-    let access = GENERIC_READ | GENERIC_WRITE;
-    let sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
-    // SAFETY: the caller has promised that it is open, and nothing else owns the new handle.
-    unsafe {
-        let theirs = _get_osfhandle(descriptor);
-        // libhdf5 would leave its handle to every child process, which would keep the name taken.
-        check(SetHandleInformation(theirs, HANDLE_FLAG_INHERIT, 0))?;
-        let ours = ReOpenFile(theirs, access, sharing, 0);
-        check((ours != INVALID_HANDLE_VALUE).into())?;
-        Ok(File::from_raw_handle(ours))
-    }
 }
 
 /// Gives a file the name of another in the same folder.
@@ -282,6 +254,11 @@ pub(crate) fn sync_with(file: &File, sync: fn(&File) -> io::Result<()>) -> io::R
     sync(file)
 }
 
+/// Closing a file reports nothing about its writes here.
+pub(crate) fn check_close(_: &File) -> io::Result<()> {
+    Ok(())
+}
+
 /// A process has no limit on the size of its files, but an offset has a sign.
 pub(crate) fn check_size_limit(size: u64) -> io::Result<()> {
     if i64::try_from(size).is_err() {
@@ -291,9 +268,7 @@ pub(crate) fn check_size_limit(size: u64) -> io::Result<()> {
 }
 
 /// Windows sets space aside only for the whole of a file, holes and all.
-pub(crate) fn allocate(_: &File, _: Range<u64>) -> io::Result<()> {
-    Ok(())
-}
+pub(crate) fn allocate(_: &File, _: Range<u64>) {}
 
 /// Fails with `WouldBlock` if another opening of the file has a lock in the way.
 pub(crate) fn lock(file: &File, bytes: &Range<u64>, lock: Lock) -> io::Result<()> {

@@ -17,6 +17,15 @@ pub fn is_damage(error: &Error) -> bool {
     )
 }
 
+/// Whether an error refuses the size of the file as a whole, so that going on would be pointless.
+pub fn is_refusal(error: &Error) -> bool {
+    error.kind() == ErrorKind::Limit
+        && matches!(
+            error.remedy(),
+            Some("Options::max_bytes" | "Options::max_objects")
+        )
+}
+
 /// Notices a program that writes to a file while we read it.
 ///
 /// A file that is half written looks damaged, and is sound as soon as its writer has finished.

@@ -3,14 +3,16 @@
 use std::io::{BufWriter, stdout};
 use std::path::PathBuf;
 
+use serde_hdf5::Entry;
+
 use crate::Status;
-use crate::declared;
+use crate::damage::is_refusal;
 use crate::failure::{Failure, Result};
 use crate::follow::follow;
 use crate::json::{Inexact, JsonWriter};
 use crate::location::Location;
 use crate::reading::ReadingFlags;
-use crate::slice::Slice;
+use crate::slice::{Axis, Slice};
 
 const HELP: &str = r#"How values are written:
   NaN and the infinities   "NaN", "Infinity" and "-Infinity"
@@ -63,10 +65,10 @@ pub fn run(arguments: &DumpArguments) -> Result<Status> {
 
     if let Some(slice) = &arguments.slice {
         let axes = slice.axes_of(&entry, file)?;
-        declared::check_slice(&archive, path, &axes)?;
+        reserve_selection(&archive.entry(path)?, &axes)?;
         json.selection(&entry, &axes)?;
     } else {
-        declared::check(&archive, path)?;
+        entry.reserve_all()?;
         if entry.path() == "/" {
             json.whole_file(&archive)?;
         } else {
@@ -75,4 +77,29 @@ pub fn run(arguments: &DumpArguments) -> Result<Status> {
     }
     json.finish()?;
     Ok(Status::Good)
+}
+
+/// Fails if the part of a value that the axes select is past the limits.
+fn reserve_selection(entry: &Entry<'_>, axes: &[Axis]) -> serde_hdf5::Result<()> {
+    let shape: Vec<usize> = axes.iter().map(|axis| axis.len).collect();
+    entry.reserve_part(&shape)?;
+    if entry.element_type().is_some() {
+        return Ok(());
+    }
+    match reserve_rows(entry, axes) {
+        // Any other fault is reported where the printing meets it.
+        Err(error) if is_refusal(&error) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn reserve_rows(entry: &Entry<'_>, axes: &[Axis]) -> serde_hdf5::Result<()> {
+    let Some((axis, inner_axes)) = axes.split_first() else {
+        entry.reserve_all()?;
+        return Ok(());
+    };
+    for index in 0..axis.len {
+        reserve_rows(&axis.row_of(entry, index)?, inner_axes)?;
+    }
+    Ok(())
 }

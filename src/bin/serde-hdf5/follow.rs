@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use serde_hdf5::{Archive, Entry, EntryKind, ErrorKind};
 
-use crate::declared;
 use crate::failure::{Failure, Result};
 use crate::json::{Inexact, JsonWriter};
 
@@ -22,7 +21,7 @@ pub fn follow(mut archive: Archive, file: &Path, path: &str) -> Result<Infallibl
     let mut has_warned = false;
     loop {
         match archive.entry(path) {
-            Ok(sequence) => printed.catch_up(&archive, &sequence, file)?,
+            Ok(sequence) => printed.catch_up(&sequence, file)?,
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 if !std::mem::replace(&mut has_warned, true) {
                     Failure::at(file, path, "waiting for this to be written").report();
@@ -43,7 +42,7 @@ struct Printed {
 }
 
 impl Printed {
-    fn catch_up(&mut self, archive: &Archive, sequence: &Entry<'_>, file: &Path) -> Result<()> {
+    fn catch_up(&mut self, sequence: &Entry<'_>, file: &Path) -> Result<()> {
         let (EntryKind::Array | EntryKind::Sequence, Some(len)) = (sequence.kind(), sequence.len())
         else {
             let cause = "only a sequence can be followed; name one, such as `log`";
@@ -56,7 +55,7 @@ impl Printed {
             self.hashes.truncate(unchanged);
         }
         if unchanged == 0 {
-            declared::check(archive, sequence.path())?;
+            sequence.reserve_all()?;
         }
 
         let mut out = BufWriter::new(stdout().lock());

@@ -30,7 +30,7 @@ impl<'a> Location<'a> {
         match argument.to_str() {
             Some(text) if starts_with_scheme(text) && !argument.exists() => Self::Remote(Url {
                 text,
-                name: store::name_of(text),
+                name: store::without_credentials(text).into(),
             }),
             _ => Self::Local(argument),
         }
@@ -72,12 +72,12 @@ impl Url<'_> {
 
     pub fn download(&self) -> Result<LocalCopy> {
         let copy = self.unused_local_path()?;
-        store::download(self.text, &copy.path)?;
+        store::download(self.text, &copy.path, &Options::new().sync(false))?;
         Ok(copy)
     }
 
     pub fn upload(&self, copy: &LocalCopy) -> Result<()> {
-        Ok(store::upload(&copy.path, self.text)?)
+        Ok(store::upload(&copy.path, self.text, &Options::new())?)
     }
 
     pub fn is_taken(&self) -> Result<bool> {
@@ -87,7 +87,7 @@ impl Url<'_> {
 
 #[cfg(feature = "remote")]
 mod store {
-    pub use serde_hdf5::__remote::{download, is_taken, name_of, upload};
+    pub use serde_hdf5::remote::{download, is_taken, upload, without_credentials};
     use serde_hdf5::{Archive, Options, Result};
 
     pub fn open(url: &str, options: &Options) -> Result<Archive> {
@@ -99,7 +99,7 @@ mod store {
 #[cfg(not(feature = "remote"))]
 mod store {
     use std::io;
-    use std::path::{Path, PathBuf};
+    use std::path::Path;
 
     use serde_hdf5::{Archive, Options, Result};
 
@@ -108,7 +108,7 @@ mod store {
         Err(io::Error::other(message).into())
     }
 
-    pub fn name_of(_url: &str) -> PathBuf {
+    pub fn without_credentials(_url: &str) -> String {
         "the URL".into()
     }
 
@@ -116,11 +116,11 @@ mod store {
         refuse()
     }
 
-    pub fn download(_url: &str, _path: &Path) -> Result<()> {
+    pub fn download(_url: &str, _path: &Path, _options: &Options) -> Result<()> {
         refuse()
     }
 
-    pub fn upload(_path: &Path, _url: &str) -> Result<()> {
+    pub fn upload(_path: &Path, _url: &str, _options: &Options) -> Result<()> {
         refuse()
     }
 

@@ -3,7 +3,6 @@
 mod completions;
 mod convert;
 mod damage;
-mod declared;
 mod diff;
 mod dump;
 mod failure;
@@ -12,6 +11,7 @@ mod json;
 mod location;
 mod preview;
 mod reading;
+mod row_blocks;
 mod scalar;
 mod slice;
 mod system;

@@ -54,7 +54,7 @@ impl ReadingFlags {
             OtherFiles::Anywhere => ExternalFiles::Anywhere,
         };
         let mut options = Options::new()
-            .__without_conventions()
+            .conventions(false)
             .external_files(external)
             .max_depth(self.max_depth)
             .filter_plugins(self.filter_plugins)

@@ -1,8 +1,7 @@
 //! Reading a finished copy back, and comparing it with its original.
 
 use super::Copies;
-use super::create::is_elsewhere;
-use super::elements::{for_each_batch, has_data, read_region};
+use super::elements::{for_each_batch, has_data};
 use crate::base::error::{Error, ErrorKind, Result, error};
 use crate::base::region::Region;
 use crate::parse::{Cells, Dataset, Datatype, Object, ObjectKind, Type};
@@ -69,7 +68,7 @@ impl Copies {
     }
 
     fn check_dataset(&self, original: &Dataset, copy: Object) -> Result<()> {
-        if is_elsewhere(original) || !has_data(original)? {
+        if original.is_elsewhere() || !has_data(original)? {
             return Ok(());
         }
         let copy = Dataset::without_sources(copy, None)?;
@@ -133,7 +132,7 @@ fn read_cells(dataset: &Dataset, region: &Region) -> Result<Cells> {
     let object = &dataset.object;
     object
         .budget()
-        .separately(|| object.cells(&dataset.datatype, read_region(dataset, region)?))
+        .separately(|| object.cells(&dataset.datatype, dataset.read_region_to_vec(region)?))
 }
 
 fn sorted(mut names: Vec<String>) -> Vec<String> {

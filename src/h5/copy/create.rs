@@ -7,7 +7,6 @@ use hdf5_sys::h5o::{H5Ocopy, H5Oopen};
 use hdf5_sys::h5p::{H5P_DEFAULT, H5Pget_filter2, H5Pget_nfilters};
 
 use super::Copier;
-use crate::base::chunk_grid;
 use crate::base::codec::{CompressionFilter, Filter};
 use crate::base::error::{Result, bail};
 use crate::base::source::ends_early;
@@ -25,7 +24,7 @@ pub(super) enum CopyPlan {
     Unchanged,
     /// Its data is in other datasets or files, and stays there.
     Elsewhere,
-    /// In one piece, without the original's filters.
+    /// In one piece and of a fixed size, without the original's filters. It can then be mapped.
     Contiguous,
     /// In chunks, with this filter in place of the original's.
     Chunked {
@@ -36,18 +35,27 @@ pub(super) enum CopyPlan {
 
 impl Copier<'_> {
     pub(super) fn plan(&self, dataset: &Dataset) -> Result<CopyPlan> {
-        if is_elsewhere(dataset) {
+        if dataset.is_elsewhere() {
             return Ok(CopyPlan::Elsewhere);
         }
-        let Some(compression) = self.compression else {
-            return Ok(CopyPlan::Unchanged);
-        };
+        if self.joined.contains(&dataset.object.address()) {
+            return Ok(CopyPlan::Contiguous);
+        }
 
         let Dataset {
             extent, datatype, ..
         } = dataset;
         let mut axes = extent.shape.iter().zip(&extent.max);
         let can_grow = axes.any(|(&len, &max)| max != Some(len));
+        let Some(compression) = self.compression else {
+            let has_needless_chunks =
+                dataset.chunk().is_some() && dataset.filters().is_empty() && !can_grow;
+            if has_needless_chunks && dataset.is_plain() && dataset.is_wholly_stored()? {
+                return Ok(CopyPlan::Contiguous);
+            }
+            return Ok(CopyPlan::Unchanged);
+        };
+
         let is_large =
             dataset.data_bytes() >= MIN_COMPRESSED_BYTES as u64 && !extent.shape.is_empty();
         let mut filter = compression.filter()?;
@@ -57,9 +65,8 @@ impl Copier<'_> {
 
         match dataset.placement() {
             Placement::Chunked(chunks) => {
-                let had_chunks_for_compression =
-                    !chunks.filters.is_empty() && !can_grow && !is_checksummed(dataset);
-                if filter.is_none() && had_chunks_for_compression && is_wholly_stored(dataset)? {
+                let needs_chunks = filter.is_some() || can_grow || is_checksummed(dataset);
+                if !needs_chunks && dataset.is_wholly_stored()? {
                     return Ok(CopyPlan::Contiguous);
                 }
                 Ok(CopyPlan::Chunked {
@@ -84,10 +91,12 @@ impl Copier<'_> {
     ) -> Result<Builder> {
         check_can_be_copied(dataset)?;
         let plan = self.plan(dataset)?;
-        self.claim_metadata(datatype.description_bytes())?;
         let create = || {
             let dcpl = self.properties_for_copy(dataset, datatype, &plan)?;
-            let space = space::like(&dataset.extent)?;
+            let space = match plan {
+                CopyPlan::Contiguous => space::fixed(&dataset.extent.shape)?,
+                _ => space::like(&dataset.extent)?,
+            };
             let location = self.target.id_for_change();
             // SAFETY: the call takes no pointers.
             let id = unsafe {
@@ -155,29 +164,9 @@ impl Copier<'_> {
     }
 }
 
-pub(super) fn is_elsewhere(dataset: &Dataset) -> bool {
-    matches!(
-        dataset.placement(),
-        Placement::Virtual(_) | Placement::External(_)
-    )
-}
-
 pub(super) fn is_checksummed(dataset: &Dataset) -> bool {
     let mut filters = dataset.filters().iter();
     filters.any(|filter| filter.id == Filter::FLETCHER32)
-}
-
-/// Whether every element has a place in the file.
-pub(super) fn is_wholly_stored(dataset: &Dataset) -> Result<bool> {
-    let Some(chunk) = dataset.chunk() else {
-        return Ok(dataset.stored_bytes()? > 0);
-    };
-    let mut stored_chunks = 0;
-    dataset.for_each_stored_chunk(|_, _| {
-        stored_chunks += 1;
-        Ok(())
-    })?;
-    Ok(stored_chunks >= chunk_grid::count(&dataset.extent.shape, chunk))
 }
 
 fn check_can_be_copied(dataset: &Dataset) -> Result<()> {
@@ -190,7 +179,7 @@ fn check_can_be_copied(dataset: &Dataset) -> Result<()> {
 
     // Other tools read a source that the copy cannot find as zeros. So such a dataset is copied only
     // for a caller who has allowed other files, and knows of them.
-    if is_elsewhere(dataset) {
+    if dataset.is_elsewhere() {
         Dataset::new(dataset.object.clone(), None)?;
     }
 

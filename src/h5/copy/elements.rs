@@ -15,7 +15,7 @@ use crate::base::region::{Region, copy_runs};
 use crate::h5::handle::h5;
 use crate::h5::in_memory::{Carrier, MemoryLayout};
 use crate::h5::space::Transfer;
-use crate::h5::write::{BATCH_BYTES, Growth};
+use crate::h5::write::BATCH_BYTES;
 use crate::h5::{Builder, LibraryType};
 use crate::parse::{Dataset, StoredChunk};
 
@@ -66,11 +66,7 @@ impl Copier<'_> {
                 _ => mover.move_chunks(&chunk),
             },
             (CopyPlan::Unchanged | CopyPlan::Contiguous, _) => {
-                // libhdf5 allocates all of a contiguous dataset at its first write, which follows.
-                let growth = Growth::of_data(dataset.data_bytes() as usize);
-                copy.file().allocate_unwritten(growth, || {
-                    for_each_batch(dataset, |region| mover.move_region(&region))
-                })
+                for_each_batch(dataset, |region| mover.move_region(&region))
             }
         }
     }
@@ -100,24 +96,16 @@ impl ElementMover<'_> {
         let size = self.dataset.datatype.size();
         for_each_chunk(self.dataset, chunk, |region| {
             self.dataset.object.budget().afford(region.len(), size)?;
-            self.copy
-                .file()
-                .claim_space(Growth::of_chunk(region.len() * size))?;
             self.move_region(&region.clipped_to(&self.dataset.extent.shape))
         })
     }
 
     fn move_region(&self, region: &Region) -> Result<()> {
         self.dataset.object.budget().separately(|| {
-            let stored = read_region(self.dataset, region)?;
+            let stored = self.dataset.read_region_to_vec(region)?;
             let elements = self
                 .carrier
                 .carry(&self.dataset.datatype, &self.layout, &stored)?;
-            if self.dataset.datatype.is_variable() {
-                self.copy
-                    .file()
-                    .claim_space(Growth::of_data(elements.heap_bytes()))?;
-            }
             let spaces = Transfer::of(&self.dataset.extent.shape, region)?;
             // SAFETY: the buffer holds the region's elements as this type lays them out.
             unsafe {
@@ -130,18 +118,9 @@ impl ElementMover<'_> {
                     elements.bytes.as_ptr().cast()
                 ))?
             };
-            Ok(())
+            self.copy.file().check_writes()
         })
     }
-}
-
-/// The stored elements of a region.
-pub(super) fn read_region(dataset: &Dataset, region: &Region) -> Result<Vec<u8>> {
-    let size = dataset.datatype.size();
-    dataset.object.budget().afford(region.len(), size)?;
-    let mut elements = memory::zeroed(region.len().saturating_mul(size))?;
-    dataset.read_region(region, &mut elements)?;
-    Ok(elements)
 }
 
 /// Whether there is anything to copy. A dataset that was never written reads as its fill value.
@@ -224,7 +203,7 @@ fn padded_chunk(dataset: &Dataset, chunk: &Region, fill_value: Option<&[u8]>) ->
     let size = dataset.datatype.size();
     dataset.object.budget().afford(chunk.len(), size)?;
     let inside = chunk.clipped_to(&dataset.extent.shape);
-    let elements = read_region(dataset, &inside)?;
+    let elements = dataset.read_region_to_vec(&inside)?;
     if inside == *chunk {
         return Ok(elements);
     }

@@ -13,7 +13,6 @@ mod structure;
 pub(crate) use check::CheckScope;
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 use std::sync::Arc;
 
 use hdf5::globals::H5P_FILE_CREATE;
@@ -22,28 +21,36 @@ use super::properties::{Versions, new_list, set_user_block};
 use super::{Builder, LibraryFile};
 use crate::base::codec::Compression;
 use crate::base::error::{Error, Result, bail};
+use crate::base::store::ByteStore;
 use crate::parse::{Address, Object};
 
-/// Makes the empty file at `path` one that can hold a copy of `root`.
-pub(crate) fn create_file(path: &Path, root: &Object, user_block: u64) -> Result<Arc<LibraryFile>> {
+/// Makes an empty store a file that can hold a copy of `root`.
+pub(crate) fn create_file(
+    store: Arc<dyn ByteStore>,
+    root: &Object,
+    user_block: u64,
+) -> Result<Arc<LibraryFile>> {
     let fcpl = new_list(&H5P_FILE_CREATE)?;
     structure::order_of(root)?.apply_to(&fcpl)?;
     set_user_block(&fcpl, user_block)?;
-    LibraryFile::create_with(path, &fcpl, Versions::From18)
+    LibraryFile::create_with(store, &fcpl, Versions::From18)
 }
 
 /// Copies all that `source` leads to into the empty root group `target`.
 ///
-/// A `compression` of `None` keeps each dataset's filters.
+/// A `compression` of `None` keeps each dataset's filters. The datasets that are to be `joined` are
+/// stored in one piece, although they could grow.
 pub(crate) fn objects(
     source: &Object,
     target: &Builder,
     compression: Option<Compression>,
+    joined: &HashSet<Address>,
 ) -> Result<Copies> {
     let mut copier = Copier {
         source,
         target,
         compression,
+        joined,
         copies: Copies::default(),
         kept_open: HashMap::new(),
     };
@@ -120,6 +127,7 @@ struct Copier<'a> {
     source: &'a Object,
     target: &'a Builder,
     compression: Option<Compression>,
+    joined: &'a HashSet<Address>,
     copies: Copies,
     /// Named datatypes and the targets of fill values. They are needed before they have a name, and
     /// libhdf5 frees an object that closes without one.

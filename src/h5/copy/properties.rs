@@ -9,7 +9,7 @@ use hdf5_sys::h5s::H5Sget_select_npoints;
 use hdf5_sys::h5z::{H5Z_FLAG_MANDATORY, H5Z_FLAG_OPTIONAL};
 
 use super::Copier;
-use super::create::{CopyPlan, is_checksummed, is_wholly_stored};
+use super::create::{CopyPlan, is_checksummed};
 use crate::base::codec::Filter;
 use crate::base::error::{Result, bail};
 use crate::h5::handle::{Id, c_name, h5};
@@ -30,9 +30,9 @@ impl Copier<'_> {
         let fill_value = dataset.fill_value()?;
         match plan {
             CopyPlan::Unchanged | CopyPlan::Elsewhere => {
-                self.set_placement(&dcpl, dataset)?;
+                set_placement(&dcpl, dataset)?;
                 // A small file can ask for any amount of space, so it gets only what it has itself.
-                if fill_value.is_allocated_early() && is_wholly_stored(dataset)? {
+                if fill_value.is_allocated_early() && dataset.is_wholly_stored()? {
                     let early = H5D_alloc_time_t::H5D_ALLOC_TIME_EARLY;
                     // SAFETY: the call takes no pointers.
                     unsafe { h5!(H5Pset_alloc_time(dcpl.0, early))? };
@@ -49,47 +49,6 @@ impl Copier<'_> {
         }
         self.set_fill_value(&dcpl, dataset, datatype, &fill_value)?;
         Ok(dcpl)
-    }
-
-    fn set_placement(&self, dcpl: &Id, dataset: &Dataset) -> Result<()> {
-        match dataset.placement() {
-            Placement::Contiguous(_) => {}
-            Placement::Compact(elements) => {
-                self.claim_metadata(2 * elements.len())?;
-                set_layout(dcpl, H5D_layout_t::H5D_COMPACT)?;
-            }
-            Placement::Chunked(chunks) => {
-                set_chunks(dcpl, &chunks.shape, None)?;
-                if chunks.has_unfiltered_edges {
-                    // SAFETY: the call takes no pointers.
-                    unsafe {
-                        h5!(H5Pset_chunk_opts(
-                            dcpl.0,
-                            H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS
-                        ))?
-                    };
-                }
-                for filter in &chunks.filters {
-                    add_filter(dcpl, filter)?;
-                }
-            }
-            Placement::Virtual(mappings) => {
-                set_layout(dcpl, H5D_layout_t::H5D_VIRTUAL)?;
-                for mapping in mappings {
-                    self.claim_metadata(
-                        mapping.file.as_bytes().len() + mapping.dataset.as_bytes().len(),
-                    )?;
-                    add_mapping(dcpl, &dataset.extent, mapping)?;
-                }
-            }
-            Placement::External(segments) => {
-                for segment in segments {
-                    self.claim_metadata(segment.file.as_bytes().len())?;
-                    add_segment(dcpl, segment)?;
-                }
-            }
-        }
-        Ok(())
     }
 
     fn set_fill_value(
@@ -132,7 +91,6 @@ impl Copier<'_> {
             new_address: &new_address,
         };
         let value = carrier.carry(stored, &MemoryLayout::of(stored, datatype)?, value)?;
-        self.claim_metadata(value.bytes.len() + value.heap_bytes())?;
         // SAFETY: the buffer holds one element as the type lays it out, and libhdf5 copies it whole.
         unsafe {
             h5!(H5Pset_fill_value(
@@ -143,6 +101,40 @@ impl Copier<'_> {
         };
         Ok(())
     }
+}
+
+fn set_placement(dcpl: &Id, dataset: &Dataset) -> Result<()> {
+    match dataset.placement() {
+        Placement::Contiguous(_) => {}
+        Placement::Compact(_) => set_layout(dcpl, H5D_layout_t::H5D_COMPACT)?,
+        Placement::Chunked(chunks) => {
+            set_chunks(dcpl, &chunks.shape, None)?;
+            if chunks.has_unfiltered_edges {
+                // SAFETY: the call takes no pointers.
+                unsafe {
+                    h5!(H5Pset_chunk_opts(
+                        dcpl.0,
+                        H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS
+                    ))?
+                };
+            }
+            for filter in &chunks.filters {
+                add_filter(dcpl, filter)?;
+            }
+        }
+        Placement::Virtual(mappings) => {
+            set_layout(dcpl, H5D_layout_t::H5D_VIRTUAL)?;
+            for mapping in mappings {
+                add_mapping(dcpl, &dataset.extent, mapping)?;
+            }
+        }
+        Placement::External(segments) => {
+            for segment in segments {
+                add_segment(dcpl, segment)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn set_layout(dcpl: &Id, layout: H5D_layout_t) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::base::error::{Result, bail};
 use crate::h5::handle::{Id, c_name, h5};
 use crate::h5::in_memory::{Carrier, may_be_miswritten};
 use crate::h5::properties::{self, GroupOrder};
-use crate::h5::write::{AttributeCopy, Growth};
+use crate::h5::write::AttributeCopy;
 use crate::h5::{Builder, LibraryType};
 use crate::parse::{Address, Dataset, Link, Object, ObjectKind, ReferenceEncoding, Target};
 
@@ -35,7 +35,7 @@ impl Copier<'_> {
 
     fn copy_link(&mut self, position: usize, group: &Pair, link: &Link) -> Result<()> {
         link.check_name()?;
-        self.claim_metadata(link.text_bytes())?;
+        self.target.file().check_writes()?;
         let location = group.copy.id_for_change();
         let lcpl = properties::for_link_named(link.name.as_bytes())?;
         let name = c_name(link.name.as_bytes())?;
@@ -87,10 +87,6 @@ impl Copier<'_> {
         Ok(())
     }
 
-    pub(super) fn claim_metadata(&self, bytes: usize) -> Result<()> {
-        self.target.file().claim_space(Growth::of_metadata(bytes))
-    }
-
     /// The copy of an object. If there is none yet, it is created empty and without a name.
     fn copy_of(&mut self, address: Address, found_at: FoundAt) -> Result<Builder> {
         self.source.budget().count_object()?;
@@ -127,7 +123,6 @@ impl Copier<'_> {
     }
 
     pub(super) fn create_group(&self, order: GroupOrder) -> Result<Builder> {
-        self.claim_metadata(0)?;
         let gcpl = properties::new_list(&H5P_GROUP_CREATE)?;
         order.apply_to(&gcpl)?;
         // SAFETY: the call takes no pointers.
@@ -143,7 +138,6 @@ impl Copier<'_> {
 
     fn create_named_datatype(&self, original: &Object) -> Result<Builder> {
         let datatype = LibraryType::like(&original.datatype(None)?)?;
-        self.claim_metadata(datatype.description_bytes())?;
         let tcpl = properties::new_list(&H5P_DATATYPE_CREATE)?;
         properties::set_object_options(&tcpl, original.attribute_order())?;
         let location = self.target.id_for_change();

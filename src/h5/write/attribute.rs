@@ -4,7 +4,7 @@ use hdf5_sys::h5a::{H5Acreate2, H5Awrite};
 use hdf5_sys::h5i::hid_t;
 use hdf5_sys::h5p::H5P_DEFAULT;
 
-use super::{Builder, Growth};
+use super::Builder;
 use crate::base::error::Result;
 use crate::h5::handle::{Id, c_name, h5};
 use crate::h5::in_memory::{Carrier, InMemory, MemoryLayout};
@@ -23,11 +23,6 @@ impl<'a> AttributeCopy<'a> {
         let datatype = LibraryType::like(&original.datatype)?;
         let layout = MemoryLayout::of(&original.datatype, &datatype)?;
         let elements = carrier.carry(&original.datatype, &layout, original.elements)?;
-        let name_bytes = original.name.as_bytes().len();
-        carrier.target.file().claim_space(Growth {
-            metadata: name_bytes + datatype.description_bytes() + elements.heap_bytes(),
-            data: 2 * original.elements.len(),
-        })?;
         Ok(Self {
             original,
             datatype,
@@ -42,6 +37,7 @@ impl<'a> AttributeCopy<'a> {
         name: &[u8],
         stored_type: hid_t,
     ) -> Result<()> {
+        owner.file().check_writes()?;
         let space = space::like(&self.original.extent)?;
         let acpl = properties::for_attribute_named(self.original.name.as_bytes())?;
         let name = c_name(name)?;

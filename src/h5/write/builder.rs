@@ -10,7 +10,7 @@ use hdf5_sys::h5o::{H5O_INFO_BASIC, H5Oincr_refcount, H5Olink};
 use hdf5_sys::h5p::H5P_DEFAULT;
 use hdf5_sys::h5r::H5Rdereference2;
 
-use super::{Data, Growth};
+use super::Data;
 use crate::base::element::ElementType;
 use crate::base::error::Result;
 use crate::base::operation::Operation;
@@ -21,7 +21,7 @@ use crate::parse::Address;
 
 /// An open group or dataset that things are being added to.
 ///
-/// libhdf5 may report a failed write only when the object closes, so end with [`Builder::close`].
+/// In a caller's file, a failed write may show only when the object closes, so end with [`Builder::close`].
 pub(crate) struct Builder {
     /// It comes first so that it is closed before its file.
     id: Id,
@@ -115,7 +115,7 @@ impl Builder {
     }
 
     pub(crate) fn create_group(&self, name: &str) -> Result<Self> {
-        self.file().claim_space(Growth::of_metadata(name.len()))?;
+        self.file.check_writes()?;
         let gcpl = properties::for_new_group()?;
         let lcpl = properties::for_link_named(name.as_bytes())?;
         let name = c_name(name)?;
@@ -135,7 +135,7 @@ impl Builder {
     /// Gives `target` a name, or one more, in this group.
     pub(crate) fn add_link(&self, name: impl AsRef<[u8]>, target: &Self) -> Result<()> {
         let name = name.as_ref();
-        self.file().claim_space(Growth::of_metadata(name.len()))?;
+        self.file.check_writes()?;
         let lcpl = properties::for_link_named(name)?;
         let name = c_name(name)?;
         // SAFETY: the name outlives the call.
@@ -170,13 +170,8 @@ impl Builder {
         shape: Option<&[usize]>,
         data: &Data<'_>,
     ) -> Result<()> {
+        self.file.check_writes()?;
         let datatype = data.datatype();
-        let metadata = name.len() + datatype.description_bytes() + data.heap_bytes(0..data.len());
-        self.file().claim_space(Growth {
-            metadata,
-            data: data.bytes.len(),
-        })?;
-
         let (space, len) = match shape {
             Some(shape) => (space::fixed(shape)?, shape.iter().product()),
             None => (space::null()?, 0),
@@ -221,10 +216,7 @@ impl Builder {
         reason = "libhdf5 would rather have attributes, and still keeps comments"
     )]
     pub(crate) fn set_comment(&self, comment: impl AsRef<[u8]>) -> Result<()> {
-        let comment = comment.as_ref();
-        self.file()
-            .claim_space(Growth::of_metadata(comment.len()))?;
-        let comment = c_name(comment)?;
+        let comment = c_name(comment.as_ref())?;
         // SAFETY: the text outlives the call.
         unsafe {
             h5!(hdf5_sys::h5o::H5Oset_comment(
@@ -244,7 +236,7 @@ impl Builder {
         skipped: u32,
         bytes: &[u8],
     ) -> Result<()> {
-        self.file().claim_space(Growth::of_chunk(bytes.len()))?;
+        self.file.check_writes()?;
         let corner = space::wide(&chunk.offset);
         // SAFETY: the corner has an entry for each axis, and the buffer comes with its length.
         unsafe {
@@ -279,8 +271,6 @@ impl Builder {
     pub(super) fn discard(self) -> Result<()> {
         let file = self.file.clone();
         self.close()?;
-        // The file may now end in a part that was never claimed.
-        file.forget_claims();
         file.erasure().note_freed_space();
         Ok(())
     }

@@ -1,15 +1,10 @@
 //! Elements on their way into a dataset or an attribute.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use crate::base::element::ElementType;
 use crate::base::error::{Result, bail};
 use crate::h5::LibraryType;
-use crate::h5::datatype::Content;
-
-/// What the file's heap takes for each variable-length element, besides its content.
-pub(in crate::h5) const HEAP_ENTRY_BYTES: usize = 40;
 
 /// Elements as libhdf5 takes them, with the type that describes them.
 pub(crate) struct Data<'a> {
@@ -17,7 +12,7 @@ pub(crate) struct Data<'a> {
     /// For a variable-length type, these are pointers to the contents.
     pub(in crate::h5) bytes: Cow<'a, [u8]>,
     /// The NUL-terminated strings that such pointers lead to.
-    strings: Vec<u8>,
+    _strings: Vec<u8>,
 }
 
 impl<'a> Data<'a> {
@@ -27,7 +22,7 @@ impl<'a> Data<'a> {
         Self {
             datatype,
             bytes: bytes.into(),
-            strings: Vec::new(),
+            _strings: Vec::new(),
         }
     }
 
@@ -62,7 +57,7 @@ impl<'a> Data<'a> {
         Ok(Self {
             datatype: LibraryType::text()?,
             bytes: pointers.collect(),
-            strings,
+            _strings: strings,
         })
     }
 
@@ -88,7 +83,7 @@ impl<'a> Data<'a> {
         Ok(Self {
             datatype: LibraryType::sequence(item)?,
             bytes: bytes.into(),
-            strings: Vec::new(),
+            _strings: Vec::new(),
         })
     }
 
@@ -108,32 +103,5 @@ impl<'a> Data<'a> {
         } else {
             Some(&self.bytes)
         }
-    }
-
-    /// The most that a range of the elements takes in the file's heap.
-    pub(in crate::h5) fn heap_bytes(&self, elements: Range<usize>) -> usize {
-        let contents = match self.datatype.content() {
-            Content::Text => self.string_start(elements.end) - self.string_start(elements.start),
-            Content::Sequence(item_size) => {
-                let items: usize = elements.clone().map(|index| self.first_word(index)).sum();
-                items * item_size
-            }
-            _ => return 0,
-        };
-        contents + elements.len() * HEAP_ENTRY_BYTES
-    }
-
-    /// Where a string starts in `strings`, or where the last one ends.
-    fn string_start(&self, index: usize) -> usize {
-        if index == self.len() {
-            return self.strings.len();
-        }
-        self.first_word(index) - self.strings.as_ptr().addr()
-    }
-
-    /// The pointer of a string, or the length of a sequence.
-    fn first_word(&self, index: usize) -> usize {
-        let element = &self.bytes[index * self.datatype.size()..];
-        bytemuck::pod_read_unaligned(&element[..size_of::<usize>()])
     }
 }

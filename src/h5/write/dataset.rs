@@ -10,7 +10,7 @@ use hdf5_sys::h5z::H5Z_FLAG_OPTIONAL;
 
 use super::compressor::ChunkCompressor;
 use super::writer::Route;
-use super::{Builder, Data, DatasetWriter, Growth, chunking};
+use super::{Builder, Data, DatasetWriter, chunking};
 use crate::base::codec::{Compression, CompressionFilter};
 use crate::base::element::{ElementType, count};
 use crate::base::error::{Result, bail};
@@ -53,7 +53,7 @@ impl Builder {
         options: DatasetOptions<'_>,
     ) -> Result<Self> {
         let mut writer = self.create_dataset(Some(name), data.datatype(), shape, options)?;
-        writer.write_all(data)?;
+        writer.write_data(data)?;
         Ok(writer.finish())
     }
 
@@ -85,22 +85,8 @@ impl Builder {
         let (dataset, route) =
             match chunking::choose(shape, datatype.size(), options, filter.is_some()) {
                 Some(chunk) => self.create_chunked(&new, chunk, filter, options)?,
-                None if bytes >= BULK_BYTES && !datatype.is_variable() => {
-                    self.create_bulk(&new, bytes)?
-                }
-                None => {
-                    // On disk, the pointer of a variable-length element takes up to twice its size.
-                    let stored_bytes = if datatype.is_variable() {
-                        2 * bytes
-                    } else {
-                        bytes
-                    };
-                    self.file().claim_space(Growth {
-                        metadata: new.metadata_bytes(),
-                        data: stored_bytes,
-                    })?;
-                    (self.create(&new, allocated_late()?)?, Route::Library)
-                }
+                None if bytes >= BULK_BYTES && !datatype.is_variable() => self.create_bulk(&new)?,
+                None => (self.create(&new, allocated_late()?)?, Route::Library),
             };
         Ok(DatasetWriter::new(dataset, datatype, shape, route))
     }
@@ -117,7 +103,7 @@ impl Builder {
             datatype,
             space: space::fixed(shape)?,
         };
-        let (dataset, _) = self.create_bulk(&new, bytes)?;
+        let (dataset, _) = self.create_bulk(&new)?;
         let offset = if bytes == 0 { 0 } else { dataset.offset() };
         Ok((dataset, offset))
     }
@@ -129,26 +115,7 @@ impl Builder {
             datatype,
             space: space::null()?,
         };
-        self.file()
-            .claim_space(Growth::of_metadata(new.metadata_bytes()))?;
         self.create(&new, allocated_late()?)
-    }
-
-    /// Creates a dataset without a name that is one chunk, for the sake of a side effect. What is
-    /// written to it is no progress.
-    pub(in crate::h5) fn create_one_chunk(
-        &self,
-        datatype: &LibraryType,
-        shape: &[usize],
-    ) -> Result<Self> {
-        let new = NewDataset {
-            name: None,
-            datatype,
-            space: space::fixed(shape)?,
-        };
-        let dcpl = new_dcpl()?;
-        set_chunks(&dcpl, shape, None)?;
-        self.unreported()?.create(&new, dcpl.0)
     }
 
     fn create_chunked(
@@ -171,8 +138,6 @@ impl Builder {
                 ))?
             };
         }
-        self.file()
-            .claim_space(Growth::of_metadata(new.metadata_bytes()))?;
         let route = match filter {
             Some(filter) => Route::Compressed(ChunkCompressor::new(chunk, filter)),
             None => Route::Chunked(chunk),
@@ -181,18 +146,12 @@ impl Builder {
     }
 
     /// Creates a contiguous dataset whose place in the file is known at once.
-    fn create_bulk(&self, new: &NewDataset<'_>, bytes: usize) -> Result<(Self, Route)> {
-        let growth = Growth {
-            metadata: new.metadata_bytes(),
-            data: bytes,
+    fn create_bulk(&self, new: &NewDataset<'_>) -> Result<(Self, Route)> {
+        let dataset = self.create(new, allocated_early()?)?;
+        let route = match self.file().shield() {
+            Some(shield) => Route::Direct(shield.clone(), dataset.offset()),
+            None => Route::Library,
         };
-        let dataset = self
-            .file()
-            .allocate_unwritten(growth, || self.create(new, allocated_early()?))?;
-        if !self.file().has_descriptor() {
-            return Ok((dataset, Route::Library));
-        }
-        let route = Route::direct(dataset.offset(), bytes);
         Ok((dataset, route))
     }
 
@@ -203,6 +162,7 @@ impl Builder {
     }
 
     fn create(&self, new: &NewDataset<'_>, dcpl: hid_t) -> Result<Self> {
+        self.file().check_writes()?;
         let ty = new.datatype.id();
         let space = new.space.0;
         let id = match new.name {
@@ -244,7 +204,7 @@ impl Builder {
             datatype: &datatype,
             space: space::fixed(&[bytes])?,
         };
-        let (dataset, _) = self.create_bulk(&new, bytes)?;
+        let (dataset, _) = self.create_bulk(&new)?;
         Ok(dataset)
     }
 }
@@ -256,12 +216,6 @@ fn bytes_of(datatype: &LibraryType, shape: &[usize]) -> Result<usize> {
             Invalid,
             "an array of shape {shape:?} is larger than any file"
         ),
-    }
-}
-
-impl NewDataset<'_> {
-    fn metadata_bytes(&self) -> usize {
-        self.name.unwrap_or_default().len() + self.datatype.description_bytes()
     }
 }
 

@@ -30,6 +30,7 @@ impl LibraryFile {
 impl Builder {
     /// Makes the file at least `size` bytes long, with zeros that no name leads to.
     pub(crate) fn pad_file_to(&self, size: u64) -> Result<()> {
+        self.erase_before_reuse()?;
         // A block may land in space that an edit has freed, so each one is twice as long as the last.
         let mut block_bytes = 0;
         loop {

@@ -1,63 +1,46 @@
 //! Filling a new dataset in row-major order, block by block.
 
-use std::ops::Range;
+use std::sync::Arc;
 
 use hdf5_sys::h5d::{H5Dread, H5Dwrite};
 use hdf5_sys::h5p::H5P_DEFAULT;
 use hdf5_sys::h5s::H5S_ALL;
 
 use super::compressor::ChunkCompressor;
-use super::preallocate::{CHUNK_ENTRY_BYTES, MAX_CLAIM_BYTES};
-use super::{Builder, Data, Growth};
+use super::{Builder, Data};
 use crate::base::chunk_grid::{self, Band};
 use crate::base::error::Result;
 use crate::base::limits::dataset_cost;
 use crate::base::memory;
 use crate::base::region::Region;
-use crate::base::system::{self, FileExt};
 use crate::h5::handle::h5;
+use crate::h5::shield::Shield;
 use crate::h5::space::Transfer;
 use crate::h5::{LibraryType, properties};
 
 /// Short pieces are gathered to this size, which stays in the processor's cache.
 const GATHERED_BYTES: usize = 256 << 10;
-/// How many elements of variable length are written after one claim of space.
+/// About so much is written between two looks for a failed write, and two reports of progress.
+const PIECE_BYTES: usize = 8 << 20;
+/// The same for elements of variable length.
 const VARIABLE_ELEMENTS_AT_ONCE: usize = 1 << 17;
 
 /// The way that a dataset's elements take to the file.
 pub(super) enum Route {
-    /// Through libhdf5, into space that has been claimed already.
+    /// Through libhdf5, into one piece.
     Library,
     /// Through libhdf5, into uncompressed chunks of this shape.
     Chunked(Vec<usize>),
-    /// Straight to their place in the file, without libhdf5's lock.
-    Direct(DirectRange),
+    /// Straight to their place in the store, which starts at this offset, without libhdf5's lock.
+    Direct(Arc<Shield>, u64),
     /// Through our own compressor, and then to libhdf5 as finished chunks.
     Compressed(ChunkCompressor),
 }
 
-/// The part of the file that a contiguous dataset occupies.
-pub(super) struct DirectRange {
-    range: Range<u64>,
-    /// Where the part ends that has been given blocks on the disk.
-    claimed_end: u64,
-}
-
 impl Route {
-    pub(super) fn direct(offset: u64, bytes: usize) -> Self {
-        let range = offset..offset + bytes as u64;
-        // A short range was claimed when the dataset was created.
-        let claimed_end = if bytes <= MAX_CLAIM_BYTES {
-            range.end
-        } else {
-            offset
-        };
-        Self::Direct(DirectRange { range, claimed_end })
-    }
-
     fn chunk(&self) -> Option<&[usize]> {
         match self {
-            Self::Library | Self::Direct(_) => None,
+            Self::Library | Self::Direct(..) => None,
             Self::Chunked(chunk) => Some(chunk),
             Self::Compressed(compressor) => Some(compressor.chunk()),
         }
@@ -120,17 +103,13 @@ impl DatasetWriter {
         self.write(&gathered)
     }
 
-    /// Writes all the elements, which may be of variable length.
-    pub(super) fn write_all(&mut self, data: &Data<'_>) -> Result<()> {
+    /// Writes the next elements, which may be of variable length.
+    pub(crate) fn write_data(&mut self, data: &Data<'_>) -> Result<()> {
         if !self.datatype.is_variable() {
             return self.send(&data.bytes);
         }
         let size = self.datatype.size();
         for piece in data.bytes.chunks(VARIABLE_ELEMENTS_AT_ONCE * size) {
-            let elements = self.given..self.given + piece.len() / size;
-            self.dataset
-                .file()
-                .claim_space(Growth::of_data(data.heap_bytes(elements)))?;
             self.send(piece)?;
         }
         Ok(())
@@ -143,7 +122,14 @@ impl DatasetWriter {
         assert!(self.given <= self.len(), "more data than the shape holds");
         match &mut self.route {
             Route::Library => write_range(&self.dataset, &self.datatype, &self.shape, start, bytes),
-            Route::Direct(range) => range.write(&self.dataset, (start * size) as u64, bytes),
+            Route::Direct(shield, offset) => {
+                let offsets = (*offset + (start * size) as u64..).step_by(PIECE_BYTES);
+                for (piece, offset) in bytes.chunks(PIECE_BYTES).zip(offsets) {
+                    shield.write_directly(offset, piece)?;
+                    self.dataset.operation().progress.report(piece.len())?;
+                }
+                Ok(())
+            }
             Route::Compressed(compressor) => {
                 compressor.write(&self.dataset, &self.shape, size, bytes)
             }
@@ -154,38 +140,17 @@ impl DatasetWriter {
         }
     }
 
-    /// Writes in pieces, and claims the space for the chunks of each piece just before.
+    /// Writes in pieces of whole bands, so that no chunk is written twice for their sake.
     fn write_into_chunks(&self, chunk: &[usize], mut start: usize, bytes: &[u8]) -> Result<()> {
         if bytes.is_empty() {
             return Ok(());
         }
         let size = self.datatype.size();
-        let stored_size = if self.datatype.is_variable() {
-            2 * size
-        } else {
-            size
-        };
-        let chunk_bytes = chunk.iter().product::<usize>() * stored_size + CHUNK_ENTRY_BYTES;
-        // A band's chunks are allocated when its first elements are written.
-        let band = Band::of(&self.shape, chunk);
-        let inner_axes = band.axis + 1..;
-        let band_bytes =
-            chunk_grid::count(&self.shape[inner_axes.clone()], &chunk[inner_axes]) * chunk_bytes;
-        let line_len: usize = self.shape[band.axis..].iter().product();
-        let bands_started = |elements: usize| {
-            elements / line_len * line_len.div_ceil(band.len)
-                + (elements % line_len).div_ceil(band.len)
-        };
-
-        let bands_at_once = (MAX_CLAIM_BYTES / band_bytes).max(1);
-        for piece in bytes.chunks(bands_at_once * band.len * size) {
-            let end = start + piece.len() / size;
-            let new_bands = bands_started(end) - bands_started(start);
-            self.dataset
-                .file()
-                .claim_space(Growth::of_data(new_bands * band_bytes))?;
+        let band_bytes = Band::of(&self.shape, chunk).len * size;
+        let bands_at_once = (PIECE_BYTES / band_bytes).max(1);
+        for piece in bytes.chunks(bands_at_once * band_bytes) {
             write_range(&self.dataset, &self.datatype, &self.shape, start, piece)?;
-            start = end;
+            start += piece.len() / size;
         }
         Ok(())
     }
@@ -212,11 +177,10 @@ impl DatasetWriter {
         } = self;
         let size = datatype.size();
         let bytes = match route {
-            Route::Direct(DirectRange { range, .. }) => {
-                let file = dataset.file().descriptor();
+            Route::Direct(shield, offset) => {
                 let mut bytes = memory::zeroed(given * size)?;
-                file.read_exact_at(&mut bytes, range.start)?;
-                file.write_all_at(&memory::zeroed(bytes.len())?, range.start)?;
+                shield.store().read_padded(offset, &mut bytes)?;
+                shield.write_directly(offset, &memory::zeroed(bytes.len())?)?;
                 bytes
             }
             Route::Compressed(compressor) => {
@@ -275,27 +239,6 @@ fn read_back(
     Ok(bytes)
 }
 
-impl DirectRange {
-    /// Writes `bytes` at `position` within the range.
-    fn write(&mut self, dataset: &Builder, position: u64, bytes: &[u8]) -> Result<()> {
-        let file = dataset.file().descriptor();
-        let mut offset = self.range.start + position;
-        for block in bytes.chunks(MAX_CLAIM_BYTES) {
-            let block_end = offset + block.len() as u64;
-            if block_end > self.claimed_end {
-                // Writing to blocks that are allocated already is faster.
-                let end = self.range.end.min(offset + MAX_CLAIM_BYTES as u64);
-                system::allocate(file, self.claimed_end..end)?;
-                self.claimed_end = end;
-            }
-            file.write_all_at(block, offset)?;
-            dataset.operation().progress.report(block.len())?;
-            offset = block_end;
-        }
-        Ok(())
-    }
-}
-
 /// Has libhdf5 write a row-major range of elements, from the element `start` on.
 ///
 /// If the type is of variable length, `bytes` must be those of a [`Data`].
@@ -333,5 +276,6 @@ pub(in crate::h5) fn write_range(
             rest = after;
         }
     }
+    dataset.file().check_writes()?;
     dataset.operation().progress.report(bytes.len())
 }

@@ -24,6 +24,7 @@
 mod conversion;
 mod export;
 mod image;
+#[cfg(saving)]
 mod import;
 mod index;
 mod part;
@@ -33,6 +34,7 @@ mod writer;
 pub use conversion::Content;
 pub use export::export;
 pub use image::ImageRecord;
+#[cfg(saving)]
 pub use import::import;
 pub use index::{IndexEntry, IndexReader, IndexWriter};
 pub use reader::Reader;

@@ -1,7 +1,7 @@
 //! From HDF5 to safetensors.
 
-use std::collections::HashMap;
 use std::fmt::Display;
+use std::iter::Peekable;
 use std::path::Path;
 
 use safetensors::Dtype;
@@ -12,7 +12,6 @@ use super::{BLOCK_BYTES, dtype_of, element_size, metadata};
 use crate::archive::{Entry, EntryKind};
 use crate::base::element::{ElementType, count};
 use crate::base::error::{Error, Result, error};
-use crate::base::limits;
 use crate::format::names;
 use crate::interop::output::Output;
 use crate::options::Options;
@@ -78,22 +77,18 @@ pub fn export_entry(entry: &Entry<'_>, to: impl AsRef<Path>, options: &Options) 
 
     // Reading reports the progress already.
     let writing = Options::new().sync(options.sync);
-    inventory
-        .write(to, &writing)
-        .map_err(|error| error.in_file(to))
+    write(entry, &inventory.header, to, &writing).map_err(|error| error.in_file(to))
 }
 
 /// The tensors that have been found in a file.
 #[derive(Default)]
-struct Inventory<'a> {
+struct Inventory {
     header: TensorHeader,
-    /// Where each of the header's tensors comes from.
-    sources: HashMap<String, Entry<'a>>,
 }
 
-impl<'a> Inventory<'a> {
+impl Inventory {
     /// Adds the tensors at and below an entry, which has no name if it is the root.
-    fn gather(&mut self, entry: &Entry<'a>, name: Option<&str>) -> Result<()> {
+    fn gather(&mut self, entry: &Entry<'_>, name: Option<&str>) -> Result<()> {
         if entry.type_name().is_some() || entry.version().is_some() {
             return Err(cannot_hold(entry, "the name or version of a type"));
         }
@@ -111,7 +106,7 @@ impl<'a> Inventory<'a> {
         }
     }
 
-    fn gather_members(&mut self, group: &Entry<'a>, name: Option<&str>) -> Result<()> {
+    fn gather_members(&mut self, group: &Entry<'_>, name: Option<&str>) -> Result<()> {
         let members = group.members()?;
         let is_list = group.storage().is_some() || group.is_columns();
         if is_list && !is_list_of_arrays_or_layers(group)? {
@@ -119,7 +114,7 @@ impl<'a> Inventory<'a> {
         }
         reserve_rows(group)?;
 
-        let tensors_before = self.sources.len();
+        let tensors_before = self.header.tensors.len();
         let is_map = is_map(group);
         let is_struct = group.kind() == EntryKind::Struct && !is_map;
         for member in members {
@@ -135,13 +130,9 @@ impl<'a> Inventory<'a> {
                 return Err(cannot_hold(&member, what).noting("export that map by itself"));
             }
             check_key_is_a_name(&member)?;
-            let member_name = match name {
-                Some(name) => format!("{name}{}{}", names::DOT, member.name()),
-                None => member.name().to_owned(),
-            };
-            self.gather(&member, Some(&member_name))?;
+            self.gather(&member, Some(&name_of(&member, name)))?;
         }
-        if self.sources.len() == tensors_before && name.is_some() {
+        if self.header.tensors.len() == tensors_before && name.is_some() {
             return Err(cannot_hold(group, "an empty group or sequence"));
         }
         Ok(())
@@ -149,7 +140,7 @@ impl<'a> Inventory<'a> {
 
     fn add_tensor(
         &mut self,
-        entry: &Entry<'a>,
+        entry: &Entry<'_>,
         name: Option<&str>,
         dtype: Dtype,
         shape: Vec<usize>,
@@ -181,20 +172,68 @@ impl<'a> Inventory<'a> {
             data_offsets: (start, end),
         };
         self.header.tensors.insert(name.to_owned(), info);
-        self.sources.insert(name.to_owned(), entry.clone());
         Ok(())
     }
+}
 
-    fn write(&self, path: &Path, options: &Options) -> Result<()> {
-        let header = self.header.to_bytes()?;
-        let mut output = Output::create(path, options)?;
-        output.write(&header)?;
-        for (name, info) in &self.header.tensors {
-            for block in self.sources[name].blocks(BLOCK_BYTES / element_size(info.dtype))? {
-                output.write(block?.as_bytes())?;
+/// What a member is called in safetensors, given what its parent is called.
+fn name_of(member: &Entry<'_>, parent: Option<&str>) -> String {
+    match parent {
+        Some(parent) => format!("{parent}{}{}", names::DOT, member.name()),
+        None => member.name().to_owned(),
+    }
+}
+
+fn write(root: &Entry<'_>, header: &TensorHeader, path: &Path, options: &Options) -> Result<()> {
+    let json = header.to_bytes()?;
+    let mut writer = DataWriter {
+        output: Output::create(path, options)?,
+        unwritten: header.tensors.iter().peekable(),
+    };
+    writer.output.write(&json)?;
+    drop(json);
+
+    // One walk is enough, unless the header is sorted by the size of elements. Each size then takes one.
+    while writer.unwritten.len() > 0 {
+        let unwritten_before = writer.unwritten.len();
+        root.separately(|| writer.walk(root, None))?;
+        if writer.unwritten.len() == unwritten_before {
+            let error = error!(Io, "the file changed while it was read");
+            return Err(root.archive().locate(error));
+        }
+    }
+    writer.output.commit()
+}
+
+/// Writes the data of a header's tensors.
+///
+/// It opens each of them again, since an entry that was kept open would take kilobytes.
+struct DataWriter<'a> {
+    output: Output,
+    unwritten: Peekable<indexmap::map::Iter<'a, String, TensorInfo>>,
+}
+
+impl DataWriter<'_> {
+    /// Writes each tensor at and below an entry whose turn it is when the walk meets it.
+    fn walk(&mut self, entry: &Entry<'_>, name: Option<&str>) -> Result<()> {
+        let Some(ty) = entry.element_type() else {
+            for member in entry.members()? {
+                let member = member?;
+                if member.kind() != EntryKind::None {
+                    self.walk(&member, Some(&name_of(&member, name)))?;
+                }
+            }
+            return Ok(());
+        };
+        let is_this = |(next, info): &(&String, &TensorInfo)| {
+            name == Some(next) && entry.shape().as_ref() == Some(&info.shape)
+        };
+        if self.unwritten.next_if(is_this).is_some() {
+            for block in entry.blocks(BLOCK_BYTES / ty.size())? {
+                self.output.write(block?.as_bytes())?;
             }
         }
-        output.commit()
+        Ok(())
     }
 }
 
@@ -207,10 +246,11 @@ fn is_map(entry: &Entry<'_>) -> bool {
 fn reserve_rows(entry: &Entry<'_>) -> Result<()> {
     match (entry.kind(), entry.len()) {
         (EntryKind::Sequence, Some(rows)) if entry.is_columns() || entry.object_id().is_none() => {
-            entry.reserve(limits::rows_cost(rows))
+            entry.reserve_part(&[rows])?;
         }
-        _ => Ok(()),
+        _ => {}
     }
+    Ok(())
 }
 
 /// Whether the rows of a list are arrays, or structs that hold some. Many small ones are stored as

@@ -4,18 +4,16 @@
 //! order of the metadata.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
-use std::marker::PhantomData;
 use std::{fmt, io};
 
 use indexmap::IndexMap;
 use safetensors::tensor::TensorInfo;
-use serde::de::{self, Deserialize, MapAccess, Visitor};
+use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde::ser::{Serialize, SerializeMap};
 
 use super::{element_size, element_type_of};
 use crate::base::element::count;
-use crate::base::error::{Error, Result, bail, error};
+use crate::base::error::{Result, bail, error};
 use crate::base::source::Source;
 use crate::format::names;
 use crate::interop::input::InputFile;
@@ -104,19 +102,15 @@ impl TensorHeader {
     }
 
     fn parse(json: &[u8]) -> Result<Self> {
-        let JsonMembers::<serde_json::Value>(members) =
-            serde_json::from_slice(json).map_err(invalid)?;
-        let mut header = Self::default();
-        for (name, member) in members {
-            let invalid_member = |cause| invalid(cause).within(names::escape(&name));
-            if name == METADATA_KEY {
-                let metadata = Option::deserialize(member).map_err(invalid_member)?;
-                header.metadata = metadata.map(|JsonMembers(members)| members);
-            } else {
-                let info = TensorInfo::deserialize(member).map_err(invalid_member)?;
-                header.tensors.insert(name, info);
-            }
+        let mut parser = HeaderParser::default();
+        let mut deserializer = serde_json::Deserializer::from_slice(json);
+        let parsed = deserializer.deserialize_map(&mut parser);
+        if let Err(cause) = parsed.and_then(|()| deserializer.end()) {
+            let member = parser.invalid_member.unwrap_or_default();
+            let error = error!(Malformed, "the header is not valid: {cause}");
+            return Err(error.within(member));
         }
+        let mut header = parser.header;
         header
             .tensors
             .sort_by(|_, one, _, other| one.data_offsets.cmp(&other.data_offsets));
@@ -150,10 +144,6 @@ impl Serialize for TensorHeader {
         }
         map.end()
     }
-}
-
-fn invalid(cause: serde_json::Error) -> Error {
-    error!(Malformed, "the header is not valid: {cause}")
 }
 
 /// Checks a tensor that should start where the previous one ends, and returns its own end.
@@ -201,35 +191,59 @@ fn check_tensor(
     Ok(end)
 }
 
-/// The members of a JSON object in their written order, with no key twice.
-struct JsonMembers<T>(Vec<(String, T)>);
+/// Fills a header member by member, since all of them as JSON values would take a kilobyte each.
+#[derive(Default)]
+struct HeaderParser {
+    header: TensorHeader,
+    has_seen_metadata: bool,
+    /// The name of the member that has ended the parse, as it stands in a path.
+    invalid_member: Option<String>,
+}
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for JsonMembers<T> {
-    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(JsonMembersVisitor(PhantomData))
+impl HeaderParser {
+    fn has_seen(&self, name: &str) -> bool {
+        match name {
+            METADATA_KEY => self.has_seen_metadata,
+            _ => self.header.tensors.contains_key(name),
+        }
+    }
+
+    fn add(&mut self, name: &str, member: serde_json::Value) -> serde_json::Result<()> {
+        if name != METADATA_KEY {
+            let info = TensorInfo::deserialize(member)?;
+            self.header.tensors.insert(name.to_owned(), info);
+            return Ok(());
+        }
+        self.has_seen_metadata = true;
+        if let Some(members) = Option::<serde_json::Map<_, _>>::deserialize(member)? {
+            let metadata = self.header.metadata.insert(Vec::new());
+            for (key, value) in members {
+                metadata.push((key, String::deserialize(value)?));
+            }
+        }
+        Ok(())
     }
 }
 
-struct JsonMembersVisitor<T>(PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for JsonMembersVisitor<T> {
-    type Value = JsonMembers<T>;
+impl<'de> Visitor<'de> for &mut HeaderParser {
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::new();
-        let mut seen = HashSet::new();
-        while let Some((key, value)) = map.next_entry::<String, T>()? {
-            if !seen.insert(key.clone()) {
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some((name, member)) = map.next_entry::<String, _>()? {
+            if self.has_seen(&name) {
                 return Err(de::Error::custom(format_args!(
-                    "the key `{key}` is there twice"
+                    "the key `{name}` is there twice"
                 )));
             }
-            members.push((key, value));
+            if let Err(cause) = self.add(&name, member) {
+                self.invalid_member = Some(names::escape(&name).into());
+                return Err(de::Error::custom(cause));
+            }
         }
-        Ok(JsonMembers(members))
+        Ok(())
     }
 }

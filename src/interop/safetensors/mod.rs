@@ -28,18 +28,19 @@
 
 mod export;
 mod header;
+#[cfg(saving)]
 mod import;
+#[cfg(saving)]
 mod shards;
 
 use safetensors::Dtype;
 
 pub use self::export::{export, export_entry};
+#[cfg(saving)]
 pub use self::import::import;
-#[doc(hidden)]
-pub use self::shards::__is_index;
 use crate::archive::Archive;
 use crate::base::element::ElementType;
-use crate::base::error::{ErrorKind, Result};
+use crate::base::error::Result;
 
 const METADATA_ATTRIBUTE: &str = "$metadata";
 /// How much of a tensor is in memory at a time.
@@ -88,6 +89,10 @@ fn element_size(dtype: Dtype) -> usize {
 ///
 /// It fails as a load does if the attribute is there and is not rows of two strings.
 pub fn metadata(archive: &Archive) -> Result<Option<Vec<(String, String)>>> {
+    // Opening the root lists all its members, so that is put off.
+    if !archive.has_root_attribute(METADATA_ATTRIBUTE)? {
+        return Ok(None);
+    }
     let root = archive.entry("")?;
     // In another tool's file the name is not reserved, and stands for an ordinary member.
     if root.entry(METADATA_ATTRIBUTE).is_ok() {
@@ -96,9 +101,5 @@ pub fn metadata(archive: &Archive) -> Result<Option<Vec<(String, String)>>> {
     let Some(raw_root) = root.raw()? else {
         return Ok(None);
     };
-    match raw_root.entry(METADATA_ATTRIBUTE) {
-        Ok(attribute) => Ok(Some(attribute.get()?)),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error),
-    }
+    raw_root.entry(METADATA_ATTRIBUTE)?.get().map(Some)
 }

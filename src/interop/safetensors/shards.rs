@@ -50,12 +50,6 @@ impl Index {
     }
 }
 
-/// Whether a file is the index of a sharded model, whatever its name.
-#[doc(hidden)]
-pub fn __is_index(path: &Path) -> bool {
-    starts_as_json(path) && Index::read(path).is_ok()
-}
-
 /// A safetensors file starts with a length, most of whose eight bytes are zero.
 fn starts_as_json(path: &Path) -> bool {
     let mut start = [0; 8];

@@ -11,10 +11,10 @@ use crate::base::element::{ElementType, count};
 use crate::base::error::{Result, bail, error};
 use crate::base::region::unravel;
 use crate::base::size;
-use crate::format::{Form, Nothing};
+use crate::format::{Form, Nothing, text_attribute};
 use crate::node::{
     Cursor, IndexOrder, Mark, Member, Node, Opener, Origin, RecordKind, SparseParts, TypeNames,
-    present, text_attribute,
+    present,
 };
 use crate::options::Options;
 use crate::parse::{Cells, Dataset, Object, ObjectKind, Type};

@@ -1,116 +1,232 @@
-//! Creating a dataset that can grow, and adding rows to one.
+//! Adding rows to one dataset. One that a save has written is first copied into one that can grow.
 
-use super::slot::{Slot, another_type, fixed_size};
-use super::undo::{Change, UndoLog};
-use crate::base::element::{ByteFloat, Class, convert_exactly};
+use std::ops::Range;
+
+use super::blocks;
+use super::slot::{Earlier, Leeway, Slot};
+use super::stored::open_dataset;
+use super::{ColumnEditor, fixed_size};
+use crate::base::codec::Compression;
+use crate::base::element::{ElementType, convert_exactly};
 use crate::base::error::{Error, Result, bail};
-use crate::h5::{Data, DatasetOptions, Editor, GrowingDataset, LibraryType};
+use crate::format::survey::count_at;
+use crate::h5::{Data, Editor, GrowingDataset};
 use crate::layout::early::dataset_options;
-use crate::options::Options;
-use crate::parse::{ObjectKind, Type};
+use crate::options::Hint;
+use crate::parse::{Dataset, Object, Type};
 
-/// Creates the dataset of a slot. It starts with a filler for each of the earlier rows.
-pub(super) fn create(
-    slot: &Slot<'_>,
-    datatype: &LibraryType,
-    row_shape: &[usize],
-    options: &Options,
-    undo: &mut UndoLog,
-) -> Result<()> {
-    // An 8-bit float is a compound to libhdf5, which cannot convert a NaN to it.
-    let is_float = datatype
-        .element()
-        .is_some_and(|ty| ty.class() == Class::Float && ByteFloat::of(ty).is_none());
-    let options = DatasetOptions {
-        extendable: true,
-        fill_with_nan: slot.may_have_gaps && is_float,
-        ..dataset_options(slot.hint, options)
-    };
-    let shape = [&[0], row_shape].concat();
-    let writer =
-        slot.group
-            .as_builder()
-            .create_dataset(Some(slot.name), datatype, &shape, options)?;
-    let dataset = Editor::new(writer.finish())?;
-    slot.adopt(&dataset, undo)?;
-    GrowingDataset::new(dataset)?.resize(slot.rows)
+/// Some rows of a dataset that is being filled.
+pub(super) struct Block {
+    pub rows: usize,
+    pub data: Data<'static>,
 }
 
-/// Adds `len` rows of the given shape.
-pub(super) fn add_rows(
-    slot: &Slot<'_>,
-    len: usize,
-    row_shape: &[usize],
-    data: &Data<'_>,
-    undo: &mut UndoLog,
-) -> Result<()> {
-    let mut dataset = open_with_room(slot, len)?;
-    let stored = dataset.as_dataset();
-    slot.check_markers(&stored.object)?;
-    let stored_row_shape = &stored.extent.shape[1..];
-    let mismatch = || {
-        let wanted = format!("rows of {}{stored_row_shape:?}", stored.datatype);
-        Error::mismatch(wanted, format!("{}{row_shape:?}", data.datatype()))
-    };
-    if stored_row_shape != row_shape {
-        return Err(mismatch());
-    }
-
-    let converted = match (data.datatype().element(), stored.datatype.element()) {
-        (Some(from), Some(to)) if from != to => {
-            let original = data.fixed_bytes().expect("numbers have a fixed size");
-            let converted = convert_exactly(from, original, to)?.ok_or_else(mismatch)?;
-            Some(Data::numbers(to, converted)?)
+impl ColumnEditor<'_> {
+    /// Creates a dataset that can grow, and fills it. There must be a block, since that shows the type.
+    pub(super) fn fill(
+        &self,
+        slot: &Slot<'_>,
+        row_shape: &[usize],
+        blocks: impl Iterator<Item = Result<Block>>,
+    ) -> Result<GrowingDataset> {
+        let group = slot.group.as_builder();
+        let options = dataset_options(slot.hint, self.job.options);
+        let mut created = None;
+        for block in blocks {
+            let Block { rows, data } = block?;
+            let dataset = match &mut created {
+                Some(dataset) => dataset,
+                None => {
+                    let datatype = data.datatype();
+                    created.insert(GrowingDataset::create(
+                        group, slot.name, datatype, row_shape, options,
+                    )?)
+                }
+            };
+            dataset.add_rows(rows, &data)?;
         }
-        (Some(_), Some(_)) => None,
-        // Strings are the same bytes whether a dataset calls them ASCII or UTF-8.
-        _ if data.datatype().is_text() && *stored.datatype.ty() == Type::Text => None,
-        _ if data.datatype().equals(&stored.datatype) => None,
-        _ if data.datatype().is_text() && matches!(stored.datatype.ty(), Type::FixedText(_)) => {
-            bail!(Mismatch, "a dataset of fixed-length strings takes no rows")
+        Ok(created.expect("there is always a block"))
+    }
+
+    /// Creates a dataset of so many rows that are all the same numbers.
+    pub(super) fn fill_with(
+        &self,
+        slot: &Slot<'_>,
+        rows: usize,
+        row_shape: &[usize],
+        (element, row): (ElementType, &[u8]),
+    ) -> Result<GrowingDataset> {
+        let blocks = blocks::of_rows(rows, row.len()).map(|block| {
+            let rows = block.len();
+            let data = Data::numbers(element, row.repeat(rows))?;
+            Ok(Block { rows, data })
+        });
+        self.fill(slot, row_shape, blocks)
+    }
+
+    /// Creates a dataset from the first rows of another, each block of which `convert` reads.
+    pub(super) fn copy(
+        &self,
+        slot: &Slot<'_>,
+        source: &Dataset,
+        rows: usize,
+        row_shape: &[usize],
+        convert: impl FnMut(Range<usize>) -> Result<Block>,
+    ) -> Result<GrowingDataset> {
+        let slot = Slot {
+            hint: self.hint_for_copy(slot, source),
+            ..*slot
+        };
+        let blocks = blocks::of_dataset(source, rows).map(convert);
+        self.fill(&slot, row_shape, blocks)
+    }
+
+    /// A copy has the compression of its source, unless another is asked for.
+    pub(super) fn hint_for_copy(&self, slot: &Slot<'_>, source: &Dataset) -> Hint {
+        let requested = slot.hint.compression.or(self.job.options.compression);
+        let stored = || source.filters().iter().find_map(Compression::of_filter);
+        Hint {
+            compression: requested.or_else(stored),
+            ..slot.hint
         }
-        _ => return Err(mismatch()),
-    };
+    }
 
-    slot.record(Change::Grew(slot.rows), undo);
-    dataset.resize(slot.rows + len)?;
-    dataset.write_rows(slot.rows, converted.as_ref().unwrap_or(data))?;
-    dataset.close()
+    /// Puts such a copy in the place of its source. It has the same attributes and shape of rows.
+    pub(super) fn rewrite(
+        &self,
+        slot: &Slot<'_>,
+        dataset: GrowingDataset,
+        rows: usize,
+        mut convert: impl FnMut(&Dataset, Range<usize>) -> Result<Block>,
+    ) -> Result<()> {
+        if let Leeway::Foreign = slot.leeway {
+            return Err(fixed_size());
+        }
+        self.replace(slot, |spare| {
+            let source = dataset.as_dataset();
+            let row_shape = &source.extent.shape[1..];
+            let copy = self.copy(spare, source, rows, row_shape, |block| {
+                convert(source, block)
+            })?;
+            let copy = copy.into_editor();
+            copy_attributes(&source.object, &copy)?;
+            copy.close()?;
+            dataset.close()
+        })
+    }
+
+    /// Adds rows to a dataset. Without data they are fillers.
+    pub(super) fn add_rows(
+        &self,
+        slot: &Slot<'_>,
+        mut dataset: GrowingDataset,
+        rows: usize,
+        data: Option<&Data<'_>>,
+    ) -> Result<()> {
+        let earlier = dataset.rows();
+        if let Earlier::Counted(expected) = slot.earlier
+            && earlier != expected
+        {
+            bail!(
+                Malformed,
+                "the column has {earlier} rows in place of {expected}"
+            );
+        }
+        if rows == 0 {
+            return Ok(());
+        }
+
+        let stored = dataset.as_dataset();
+        let max = stored.extent.max[0].filter(|&max| earlier + rows > max);
+        if let (Leeway::Foreign, Some(max)) = (slot.leeway, max)
+            && !is_fixed(stored)
+        {
+            bail!(
+                Range,
+                "the dataset can grow to {max} rows, and would have {}",
+                earlier + rows
+            );
+        }
+        let holds_only_some_text =
+            matches!(stored.datatype.ty(), Type::FixedText(_) | Type::Labels(..));
+        if is_fixed(stored) || max.is_some() || holds_only_some_text {
+            self.rewrite(slot, dataset, earlier, Block::read)?;
+            dataset = open_dataset(slot.open()?)?;
+        }
+        match data {
+            Some(data) => dataset.add_rows(rows, data)?,
+            None => dataset.resize(earlier + rows)?,
+        }
+        dataset.close()
+    }
+
+    /// Adds numbers of the layout's own, such as offsets or tags, to a dataset of one axis.
+    pub(super) fn add_numbers(
+        &self,
+        slot: &Slot<'_>,
+        dataset: GrowingDataset,
+        numbers: &Data<'_>,
+    ) -> Result<()> {
+        let stored = dataset.as_dataset();
+        let (Some(given), Some(bytes)) = (numbers.datatype().element(), numbers.fixed_bytes())
+        else {
+            unreachable!("they are numbers")
+        };
+        let Some(element) = stored
+            .datatype
+            .element()
+            .filter(|_| stored.extent.shape.len() == 1)
+        else {
+            let found = Error::mismatch("a column of numbers", &stored.datatype);
+            return Err(found.malformed(format_args!("`{}`", slot.name)));
+        };
+        if element == given {
+            return self.add_rows(slot, dataset, numbers.len(), Some(numbers));
+        }
+        let Ok(Some(converted)) = convert_exactly(given, bytes, element) else {
+            self.widen(slot, dataset, given)?;
+            return self.add_numbers(slot, open_dataset(slot.open()?)?, numbers);
+        };
+        self.add_numbers(slot, dataset, &Data::numbers(element, converted)?)
+    }
+
+    /// Adds the offsets of new lists, and returns the number of items in the earlier ones.
+    ///
+    /// `slot` counts the earlier lists, which have one more offset than that.
+    pub(super) fn add_offsets(&self, slot: &Slot<'_>, offsets: &[usize]) -> Result<usize> {
+        let dataset = open_dataset(slot.open()?)?;
+        let Some(last) = dataset.rows().checked_sub(1) else {
+            bail!(Malformed, "`{}` is empty", slot.name);
+        };
+        let earlier_items = count_at(dataset.as_dataset(), last)?;
+        let mut slot = *slot;
+        if let Earlier::Counted(lists) = slot.earlier {
+            slot.set_earlier(lists + 1);
+        }
+        let ends: Vec<_> = offsets[1..].iter().map(|end| earlier_items + end).collect();
+        self.add_numbers(&slot, dataset, &Data::sizes(&ends)?)?;
+        Ok(earlier_items)
+    }
 }
 
-/// Adds `len` rows that hold the dataset's fill value.
-pub(super) fn add_fillers(slot: &Slot<'_>, len: usize, undo: &mut UndoLog) -> Result<()> {
-    let mut dataset = open_with_room(slot, len)?;
-    slot.record(Change::Grew(slot.rows), undo);
-    dataset.resize(slot.rows + len)?;
-    dataset.close()
+impl Block {
+    /// Rows of a dataset, in a type that takes any later row of their kind.
+    pub(super) fn read(source: &Dataset, rows: Range<usize>) -> Result<Self> {
+        Ok(Self {
+            rows: rows.len(),
+            data: blocks::read(source, rows)?,
+        })
+    }
 }
 
-/// Opens a dataset, and checks that it has the expected rows and can take `len` more.
-fn open_with_room(slot: &Slot<'_>, len: usize) -> Result<GrowingDataset> {
-    let object = slot.open()?;
-    if object.parsed()?.kind() != ObjectKind::Dataset {
-        return Err(another_type());
-    }
-    let growing = GrowingDataset::new(object)?;
-    let dataset = growing.as_dataset();
-    if dataset.chunk().is_none() {
-        return Err(fixed_size());
-    }
+/// Whether a dataset is as a save writes it, with no room for another row.
+pub(super) fn is_fixed(dataset: &Dataset) -> bool {
+    dataset.chunk().is_none() || dataset.extent.max[0] == Some(dataset.extent.shape[0])
+}
 
-    let rows = dataset.extent.shape[0];
-    let new_rows = slot.rows + len;
-    match dataset.extent.max[0] {
-        Some(max) if max == rows => Err(fixed_size()),
-        Some(max) if new_rows > max => bail!(
-            Range,
-            "the dataset can grow to {max} rows, and would have {new_rows}"
-        ),
-        _ if rows != slot.rows => bail!(
-            Malformed,
-            "the column has {rows} rows in place of {}",
-            slot.rows
-        ),
-        _ => Ok(growing),
+pub(super) fn copy_attributes(source: &Object, target: &Editor) -> Result<()> {
+    for name in source.attributes()? {
+        target.replace_attribute(&name, source)?;
     }
+    Ok(())
 }

@@ -1,477 +1,242 @@
-//! Adding rows to the columns of a stored sequence, as their [`Encoding`] describes them.
+//! Adding rows to the columns of a stored sequence, and taking rows off them.
+//!
+//! An append walks the new rows and the stored columns side by side:
+//!
+//! - A column that is missing is created by [`columns`], as in a save.
+//! - For one that exists, [`plan`] finds the [`Step`](plan::Step) that gets the rows into it. Usually
+//!   they are just added, by [`extend`] and [`member`].
+//! - If the column is too special for them, [`generalize`] first turns it into what a save of all the
+//!   rows would have made. Arrays of one length become lists with offsets, for example.
+//! - Where there is no such step, the column becomes the first part of a mixed one, and the rows start
+//!   another part.
+//!
+//! Nothing is taken back here. After an error, the journal puts the whole file back as it was.
 
+mod blocks;
+mod contents;
 mod dataset;
+mod extend;
+mod generalize;
+mod member;
+mod mixed;
+mod plan;
+mod resemblance;
 mod slot;
+mod sparse;
 mod stored;
+mod tags;
 mod template;
 mod truncate;
-mod undo;
 
-pub(crate) use stored::{
-    carry_attributes, first_dataset, is_sequence_of_groups, is_wrapper, start_like,
-};
-pub(crate) use truncate::truncate;
+pub(crate) use contents::{Contents, count_numbered, is_sequence_of_groups, is_wrapper};
+pub(crate) use slot::keep_position;
 
-use std::rc::Rc;
-
-use self::slot::{Slot, another_type, is_group_of_kind};
+use self::slot::{Leeway, Slot};
+use self::stored::{Stored, StoredObject};
 use self::template::Template;
-use self::undo::UndoLog;
-use super::encoding::{ColumnMember, Encoding, GroupEncoding, Index, MemberContent, Style};
-use crate::base::depth::with_stack;
-use crate::base::element::ElementType;
-use crate::base::error::{Error, ErrorKind, Result, bail, error};
-use crate::column::{Annotation, ArrayType, DenseArray, NumberGrid, Store, View};
-use crate::format::names::{self, Beside};
-use crate::format::{Form, GroupKind, Nothing};
-use crate::h5::{Data, Editor};
-use crate::options::Options;
-use crate::parse::{Object, ObjectKind};
+use super::early::dataset_options;
+use super::place::{Job, Marker};
+use super::style::Style;
+use super::{EarlyArrays, Host, columns, lone};
+use crate::base::error::{Error, Result, bail, error};
+use crate::column::{ColumnContent, View};
+use crate::format::survey::count_attribute;
+use crate::format::{Form, names};
+use crate::h5::{Data, Editor, GrowingDataset};
+use crate::options::{Hint, Options};
+use crate::parse::Object;
 
-/// Appends rows to the sequence at a member of `group`, which is created if it is missing.
-///
-/// If that fails, the sequence stays as it was.
-pub(crate) fn append(rows: View<'_>, group: &Editor, name: &str, options: &Options) -> Result<()> {
-    let mut append = Append {
-        options,
-        undo: UndoLog::default(),
-    };
-    let group = Rc::new(group.share()?);
-    group
-        .as_builder()
-        .file()
-        .count_load_cost(rows.store.rows_cost());
-    append.together_or_apart(rows, &group, name)
+/// Removes a link from a group, and with it whatever nothing else needs.
+type Unlink<'a> = &'a dyn Fn(&Editor, &str) -> Result<()>;
+
+/// A member of a group that is a sequence in columns, or is to become one.
+#[derive(Clone, Copy)]
+pub(crate) struct Sequence<'a> {
+    pub group: &'a Editor,
+    /// Its name in HDF5.
+    pub name: &'a str,
+    /// Whether it is a field of one of our structs, whose order counts.
+    pub is_field: bool,
+    /// Whether the sequence itself is in our layout.
+    pub host: Host,
+    pub unlink: Unlink<'a>,
+    pub options: &'a Options,
 }
 
-/// Appends `len` arrays of numbers to the dataset at a member, which is created if it is missing.
-pub(crate) fn append_frames(
-    len: usize,
-    frames: NumberGrid<'_>,
-    group: &Editor,
-    name: &str,
-    options: &Options,
-) -> Result<()> {
-    let mut append = Append {
-        options,
-        undo: UndoLog::default(),
-    };
-    let group = Rc::new(group.share()?);
-    let mut slot = Slot::new(&group, name, 0);
-    if slot.has_object()? {
-        slot.rows = slot.stored_len()?;
-    }
-    append.frames(len, frames, &slot)
+/// What all steps of one change to a sequence share.
+struct ColumnEditor<'a> {
+    job: Job<'a>,
+    unlink: Unlink<'a>,
 }
 
-/// Starts a sequence at a member that is missing, to take the place of an empty dataset.
-///
-/// The rows must fit the type and the shape of that dataset, and the sequence gets its attributes.
-pub(crate) fn append_in_place_of(
-    empty: &Object,
-    rows: View<'_>,
-    group: &Editor,
-    name: &str,
-    options: &Options,
-) -> Result<()> {
-    let template = Template::of(empty)?;
-    if let Some((datatype, row_shape)) = template.dataset_for(rows)? {
-        let group = Rc::new(group.share()?);
-        dataset::create(
-            &Slot::new(&group, name, 0),
-            &datatype,
-            &row_shape,
-            options,
-            &mut UndoLog::default(),
-        )?;
-    }
-    append(rows, group, name, options)?;
-    match group.member(name)? {
-        Some(sequence) => template.copy_attributes_to(sequence),
-        None => Ok(()),
-    }
-}
-
-/// One append.
-struct Append<'a> {
-    options: &'a Options,
-    undo: UndoLog,
-}
-
-impl Append<'_> {
-    /// Rows that fit the sequence one by one may not fit one column together. Maps can have too many
-    /// different keys among them, for example. Such rows are appended in halves.
-    fn together_or_apart(&mut self, rows: View<'_>, group: &Rc<Editor>, name: &str) -> Result<()> {
-        let start = self.undo.len();
-        let Err(error) = self.sequence(rows.narrow(), group, name) else {
-            return Ok(());
+impl Sequence<'_> {
+    /// Adds rows that fit the earlier ones. The sequence is created if it is missing.
+    pub(crate) fn append(&self, rows: View<'_>) -> Result<()> {
+        let leeway = if rows.store.has_tagged_enums() {
+            Leeway::AnyKindInside
+        } else {
+            Leeway::SameKind
         };
-        self.undo.take_back_to(start);
-        let may_fit_apart = matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Mismatch);
-        if rows.len() == 1 || !may_fit_apart {
-            return Err(error);
-        }
-
-        let middle = rows.len() / 2;
-        for half in [rows.slice(0..middle), rows.slice(middle..rows.len())] {
-            if let Err(error) = self.together_or_apart(half, group, name) {
-                self.undo.take_back_to(start);
-                return Err(error);
-            }
-        }
-        Ok(())
+        self.add(rows, Style::for_log_of(rows), leeway)
     }
 
-    fn sequence(&mut self, rows: View<'_>, group: &Rc<Editor>, name: &str) -> Result<()> {
-        if rows.is_nullish() {
-            bail!(
-                Unsupported,
-                "a bare option or unit cannot be appended; put it in a struct"
-            );
-        }
-        let mut slot = Slot::new(group, name, 0);
-        let stored_kind = slot.parsed()?.map(|object| object.kind());
-        if stored_kind.is_some() {
-            slot.rows = slot.stored_len()?;
-        }
+    /// Adds rows that have been read from a file, and so need not fit. `example` is a row of the same
+    /// sequence as its own type has given it.
+    pub(crate) fn restore(&self, rows: View<'_>, example: Option<View<'_>>) -> Result<()> {
+        let style = example.map_or(Style::Growable, Style::for_rows_like);
+        self.add(rows, style, Leeway::AnyKind)
+    }
 
-        // Lists of one length start a stack of frames, unless they are empty. This is the one place
-        // where a later row may not fit, and it is worth that: a video is one dataset.
-        match (rows.number_grid(), stored_kind) {
-            (Some(grid), Some(ObjectKind::Dataset)) => self.frames(rows.len(), grid, &slot)?,
-            (Some(grid), None) if !grid.row_shape.contains(&0) => {
-                self.frames(rows.len(), grid, &slot)?
+    /// Creates the sequence in the place of an empty dataset.
+    ///
+    /// The rows must fit the type and the shape of that dataset, and the sequence gets its attributes.
+    pub(crate) fn start_in_place_of(&self, empty: &Object, rows: View<'_>) -> Result<()> {
+        let template = Template::of(empty)?;
+        if let Some((datatype, row_shape)) = template.dataset_for(rows)? {
+            let options = dataset_options(Hint::default(), self.options);
+            let group = self.group.as_builder();
+            GrowingDataset::create(group, self.name, &datatype, &row_shape, options)?.close()?;
+        }
+        self.add(rows, Style::for_log_of(rows), Leeway::SameShape)?;
+        template.copy_attributes_to(self.object()?)
+    }
+
+    /// Cuts it back to so many rows. It must have as many, and must hold no tree.
+    pub(crate) fn truncate(&self, rows: usize) -> Result<()> {
+        self.edit(|editor| {
+            let mut slot = self.slot(Leeway::SameShape, Style::Growable);
+            let stored = self.open(&mut slot)?;
+            editor.cut(stored, &slot, rows)?;
+            self.set_len(rows)
+        })
+    }
+
+    fn add(&self, rows: View<'_>, style: Style, leeway: Leeway) -> Result<()> {
+        let file = self.group.as_builder().file();
+        file.count_load_cost(rows.store.rows_cost());
+        self.edit(|editor| {
+            let mut slot = self.slot(leeway, style);
+            if !slot.has_object()? {
+                return editor.start(rows.narrow(), &slot);
             }
-            _ => self.column(rows, &slot)?,
-        }
+            let stored = self.open(&mut slot)?;
+            // A null among records would move all their columns, and is far more likely a mistake.
+            let is_unit = matches!(rows.content(), ColumnContent::Unit);
+            if is_unit && stored.is_group_of(None) && !slot.leeway.allows_other_kinds() {
+                return Err(Error::mismatch(
+                    "a struct, as in the earlier rows",
+                    "a unit",
+                ));
+            }
+            editor.extend(rows, stored, &slot)?;
+            self.set_len(slot.earlier.count()? + rows.len())
+        })
+    }
 
-        // The count is written last. It also says that the markers beside it are about each row.
-        let sequence = slot.open()?;
-        let object = sequence.parsed()?;
-        let is_marked =
-            object.has_attribute(names::FORM)? || object.has_attribute(names::VERSION)?;
-        let marks_rows = is_marked && slot.rows == 0;
-        if object.kind() == ObjectKind::Group || object.has_attribute(names::ROWS)? || marks_rows {
-            slot.set_row_count(slot.rows + rows.len(), &mut self.undo)?;
+    fn edit(&self, edit: impl FnOnce(&ColumnEditor<'_>) -> Result<()>) -> Result<()> {
+        let early = EarlyArrays::new(self.group.as_builder(), self.options)?;
+        edit(&ColumnEditor {
+            job: Job::new(self.options, &early, lone::write),
+            unlink: self.unlink,
+        })
+    }
+
+    fn object(&self) -> Result<Editor> {
+        self.slot(Leeway::SameShape, Style::Growable).open()
+    }
+
+    fn slot(&self, leeway: Leeway, style: Style) -> Slot<'_> {
+        Slot {
+            is_field: self.is_field,
+            ..Slot::new(self.group, self.name, leeway, style)
+        }
+    }
+
+    /// Opens the sequence as a column, and tells its slot how long that is and how it may change.
+    fn open(&self, slot: &mut Slot<'_>) -> Result<Stored> {
+        let mut stored = Stored::open(slot.open()?)?;
+        let object = stored.parsed()?;
+        let marked_len = count_attribute(&object, names::ROWS)?;
+        check_stands_alone(&object)?;
+
+        let StoredObject::Dataset(dataset) = &stored.object else {
+            slot.set_earlier(marked_len.ok_or_else(fixed_size)?);
+            return Ok(stored);
+        };
+        slot.set_earlier(dataset.rows());
+        let is_users = |name: &String| names::unescape(name).is_some();
+        if object.attributes()?.iter().any(is_users) {
+            slot.leeway = Leeway::SameShape;
+        }
+        // Without `$rows`, the form is that of the whole, such as a matrix whose rows are plain.
+        if marked_len.is_none() && stored.marks.form != Form::Plain {
+            if let Form::Bytes | Form::Text | Form::Link = stored.marks.form {
+                bail!(Mismatch, "this is not a sequence, and has no rows");
+            }
+            stored.marks.form = Form::Plain;
+            slot.leeway = Leeway::SameShape;
+        }
+        if self.host == Host::Foreign {
+            slot.leeway = Leeway::Foreign;
+        }
+        Ok(stored)
+    }
+
+    /// A plain dataset shows its length by itself.
+    fn set_len(&self, len: usize) -> Result<()> {
+        let sequence = self.object()?;
+        if sequence.is_group()? || sequence.has_attribute(names::ROWS)? {
+            sequence.set_count_attribute(names::ROWS, len as u64)?;
         }
         sequence.close()
     }
+}
 
-    fn dataset(
-        &mut self,
-        slot: &Slot<'_>,
-        len: usize,
-        row_shape: &[usize],
-        data: &Data<'_>,
-    ) -> Result<()> {
-        if !slot.has_object()? {
-            dataset::create(
-                slot,
-                data.datatype(),
-                row_shape,
-                self.options,
-                &mut self.undo,
-            )?;
-        } else if let [items_per_row, item_shape @ ..] = row_shape
-            && let Some(stored) = slot.parsed()?
-            && is_group_of_kind(&stored, Some(GroupKind::List))?
-        {
-            return self.arrays_as_lists(slot, len, *items_per_row, item_shape, data);
+impl ColumnEditor<'_> {
+    /// Creates a whole sequence.
+    fn start(&self, rows: View<'_>, slot: &Slot<'_>) -> Result<()> {
+        if let Some(copy) = slot.style.simplify(rows)? {
+            return self.start(copy.view().narrow(), slot);
         }
-        dataset::add_rows(slot, len, row_shape, data, &mut self.undo)
-    }
-
-    /// Appends arrays to a column of lists. A sequence that was saved whole does not show which of
-    /// the two its type has, and is written again with lists.
-    fn arrays_as_lists(
-        &mut self,
-        slot: &Slot<'_>,
-        len: usize,
-        items_per_row: usize,
-        item_shape: &[usize],
-        data: &Data<'_>,
-    ) -> Result<()> {
-        let group = Rc::new(slot.open_or_create_group(Some(GroupKind::List), &mut self.undo)?);
-        let offsets: Vec<_> = (0..=len).map(|row| row * items_per_row).collect();
-        let earlier_items =
-            self.offsets(&offsets, &slot.member(&group, names::OFFSETS, slot.rows))?;
-        let items = slot.member(&group, names::ITEMS, earlier_items);
-        if !items.has_object()? || items.has_mask(Beside::Some)? {
-            return Err(another_type());
-        }
-        self.dataset(&items, len * items_per_row, item_shape, data)
-    }
-
-    fn frames(&mut self, len: usize, grid: NumberGrid<'_>, slot: &Slot<'_>) -> Result<()> {
-        let data = Data::numbers(grid.element, grid.bytes)?;
-        self.dataset(slot, len, &grid.row_shape, &data)
-    }
-
-    fn column(&mut self, rows: View<'_>, slot: &Slot<'_>) -> Result<()> {
-        with_stack(|| self.column_on_this_stack(rows.narrow(), slot))
-    }
-
-    fn column_on_this_stack(&mut self, rows: View<'_>, slot: &Slot<'_>) -> Result<()> {
-        let refused = match Encoding::of(rows, Style::Growable)? {
-            Encoding::Dataset { row_shape, data } => {
-                return self.dataset(slot, rows.len(), &row_shape, &data);
+        let place = self.place(slot)?;
+        match rows.number_grid() {
+            // Lists of one length are taken for frames, so that a video is one dataset.
+            Some(grid) if !grid.row_shape.contains(&0) => {
+                let shape = [&[rows.len()], &grid.row_shape[..]].concat();
+                place.dataset(&shape, &Data::numbers(grid.element, grid.bytes)?)?
             }
-            Encoding::Stack(arrays) => return self.stack(rows.store, arrays, slot),
-            Encoding::Regrouped(copy) => return self.column(copy.view(), slot),
-            Encoding::Annotated(annotation, inner) => {
-                return self.annotated(annotation, inner, slot);
-            }
-            Encoding::Group(group) => match group.kind {
-                Some(GroupKind::Map) => "a map whose keys are not a few different strings",
-                Some(GroupKind::Enum) => "an enum with data",
-                Some(GroupKind::Mixed) => "values of different types in one sequence",
-                _ => return self.group(rows, &group, slot),
-            },
-            Encoding::TextAsBytes { .. } => "a string that holds NUL",
-            Encoding::Wrapped(_) => "an option or a unit that has a version",
-            Encoding::References(_) => "a shared value",
-            Encoding::Trees => "a tree",
-            Encoding::SparseMatrix(_) => "a sparse matrix",
+            _ if rows.is_text() && !rows.has_nul() => columns::write(rows, place)?,
+            _ => place.marked(Marker::Rows(rows.len()), |place| {
+                columns::write(rows, place)
+            })?,
         };
-        Err(cannot_append(refused))
-    }
-
-    fn annotated(
-        &mut self,
-        annotation: &Annotation,
-        inner: View<'_>,
-        slot: &Slot<'_>,
-    ) -> Result<()> {
-        let mut slot = slot.clone();
-        match *annotation {
-            Annotation::Hint(hint) => slot.hint = hint.inside(slot.hint),
-            Annotation::Version(_) if slot.version.is_some() => {
-                return Err(cannot_append("a versioned type directly inside another"));
-            }
-            Annotation::Version(version) => slot.version = Some(version),
-            Annotation::Form(Form::Bytes) => slot.form = Form::Bytes,
-            Annotation::Form(Form::Link) => return Err(cannot_append("a link")),
-            Annotation::Form(Form::Attributed) => {
-                return Err(cannot_append("a value with attributes"));
-            }
-            Annotation::Form(_) => return Err(cannot_append("a nested option")),
-            Annotation::Type(_) => return Err(cannot_append("a trait object")),
-        }
-        self.column(inner, &slot)
-    }
-
-    fn stack(&mut self, store: &Store, arrays: &[Rc<DenseArray>], slot: &Slot<'_>) -> Result<()> {
-        let describe = |ty: &ArrayType| format!("{}{:?}", ty.element, ty.shape);
-        let first = &arrays[0].ty;
-        let mut bytes = Vec::new();
-        for array in arrays {
-            if array.ty.element != first.element || array.ty.shape != first.shape {
-                return Err(Error::mismatch(describe(first), describe(&array.ty)));
-            }
-            bytes.extend_from_slice(&store.bytes_of(array)?);
-        }
-        let slot = Slot {
-            form: first.form,
-            ..slot.clone()
-        };
-        self.dataset(
-            &slot,
-            arrays.len(),
-            &first.shape,
-            &Data::numbers(first.element, bytes)?,
-        )
-    }
-
-    /// Appends records, tuples or lists.
-    fn group(
-        &mut self,
-        rows: View<'_>,
-        encoding: &GroupEncoding<'_>,
-        slot: &Slot<'_>,
-    ) -> Result<()> {
-        let group = Rc::new(slot.open_or_create_group(encoding.kind, &mut self.undo)?);
-        if let Index::Offsets(offsets) = &encoding.index {
-            let earlier_items =
-                self.offsets(offsets, &slot.member(&group, names::OFFSETS, slot.rows))?;
-            return self.member(
-                &encoding.members[0],
-                slot.member(&group, names::ITEMS, earlier_items),
-            );
-        }
-
-        let absent = absent_members(&group, rows, &encoding.members)?;
-        for member in encoding.members.iter().chain(&absent) {
-            let name = if slot.name == Editor::ITSELF {
-                names::escape_in_root(&member.name)
-            } else {
-                names::escape(&member.name)
-            };
-            let member_slot = slot.member(&group, &name, slot.rows);
-            self.member(member, member_slot)
-                .map_err(|error| error.within(&name))?;
-        }
         Ok(())
     }
-
-    /// Appends the offsets of new lists, and returns the number of items in the earlier ones.
-    ///
-    /// `slot` counts the earlier lists, which have one more offset than that.
-    fn offsets(&mut self, offsets: &[usize], slot: &Slot<'_>) -> Result<usize> {
-        if !slot.has_object()? {
-            self.dataset(
-                &Slot {
-                    rows: 0,
-                    ..slot.clone()
-                },
-                offsets.len(),
-                &[],
-                &Data::sizes(offsets)?,
-            )?;
-            return Ok(0);
-        }
-        let slot = Slot {
-            rows: slot.rows + 1,
-            ..slot.clone()
-        };
-        let earlier_items = slot.last_count()?;
-        let ends: Vec<_> = offsets[1..]
-            .iter()
-            .map(|offset| earlier_items + offset)
-            .collect();
-        self.dataset(&slot, ends.len(), &[], &Data::sizes(&ends)?)?;
-        Ok(earlier_items)
-    }
-
-    /// Appends to a record's field or to a list's items, and to the masks beside them.
-    fn member(&mut self, member: &ColumnMember<'_>, mut slot: Slot<'_>) -> Result<()> {
-        let encoding = member.encode(Style::Growable)?;
-        for hint in &encoding.hints {
-            slot.hint = hint.inside(slot.hint).inherited();
-        }
-        let constant = slot.constant()?;
-        let has_object = slot.has_object()?;
-        let existed = has_object || constant.is_some();
-        let is_unit = matches!(encoding.content, MemberContent::Constant(Nothing::Unit));
-        if existed && !member.rows.is_empty() && is_unit != (constant == Some(Nothing::Unit)) {
-            return Err(another_type());
-        }
-
-        let len = member.group_len();
-        let all_rows = vec![1; len];
-        let has = member.has.as_deref().unwrap_or(&all_rows);
-        let is_new_field = !existed && slot.rows > 0;
-        if member.has.is_some() || is_new_field || slot.has_mask(Beside::Has)? {
-            self.mask(&slot, Beside::Has, has, existed)?;
-        }
-
-        // A member stays a constant for as long as no row has shown its type.
-        let has_no_values =
-            member.rows.is_empty() || matches!(encoding.content, MemberContent::Constant(_));
-        if has_no_values && !has_object {
-            if constant.is_none() {
-                let nothing = if is_unit {
-                    Nothing::Unit
-                } else {
-                    Nothing::None
-                };
-                slot.write_constant(nothing, &mut self.undo)?;
-            }
-            return Ok(());
-        }
-
-        let follows_nones = constant.is_some() && slot.rows > 0;
-        if encoding.some.is_some() || follows_nones || slot.has_mask(Beside::Some)? {
-            let some = encoding.some.as_deref().unwrap_or(has);
-            self.mask(&slot, Beside::Some, some, has_object)?;
-        }
-        if constant.is_some() {
-            slot.remove_none_constant(&mut self.undo)?;
-        }
-        self.member_content(encoding.content, len, slot)
-    }
-
-    fn member_content(
-        &mut self,
-        content: MemberContent<'_>,
-        len: usize,
-        mut slot: Slot<'_>,
-    ) -> Result<()> {
-        let is_masked = slot.has_mask(Beside::Has)? || slot.has_mask(Beside::Some)?;
-        match content {
-            MemberContent::Scalars { data, .. } => {
-                slot.may_have_gaps = true;
-                self.dataset(&slot, len, &[], &data)
-            }
-            MemberContent::NestedOption(_) => Err(cannot_append("a nested option")),
-            MemberContent::Column(rows) if !rows.is_empty() => {
-                // The only scalar that gets here is a string with NUL, which has an error of its own.
-                if is_masked && !rows.is_scalar() {
-                    return Err(cannot_be_masked());
-                }
-                self.column(rows, &slot)
-            }
-            _ if slot.open()?.parsed()?.kind() == ObjectKind::Dataset => {
-                dataset::add_fillers(&slot, len, &mut self.undo)
-            }
-            _ if len == 0 => Ok(()),
-            _ => Err(cannot_be_masked()),
-        }
-    }
-
-    /// Appends to the mask beside a member. If the mask is new, it is the same for all earlier rows.
-    fn mask(
-        &mut self,
-        member: &Slot<'_>,
-        beside: Beside,
-        mask: &[u8],
-        earlier_rows_have_it: bool,
-    ) -> Result<()> {
-        let name = beside.of(member.name);
-        let mut slot = member.member(member.group, &name, member.rows);
-        let mut values = Vec::new();
-        if !slot.has_object()? {
-            values.resize(slot.rows, u8::from(earlier_rows_have_it));
-            slot.rows = 0;
-        }
-        values.extend_from_slice(mask);
-        self.dataset(
-            &slot,
-            values.len(),
-            &[],
-            &Data::numbers(ElementType::Bool, &values)?,
-        )
-    }
 }
 
-/// The members that earlier rows have and these rows lack, each with no rows.
-fn absent_members<'a>(
-    group: &Editor,
-    rows: View<'a>,
-    present: &[ColumnMember<'_>],
-) -> Result<Vec<ColumnMember<'a>>> {
-    let object = group.parsed()?;
-    let mut absent = Vec::new();
-    for stored in [object.attributes()?, object.link_names()?].concat() {
-        let is_format_marker = stored == names::FILETYPE && object.is_root();
-        if let Some(name) = names::unescape(&stored)
-            && !is_format_marker
-            && present.iter().all(|member| member.name != name)
-        {
-            let mut member = ColumnMember::new(name.into_owned(), rows.slice(0..0));
-            member.has = Some(vec![0; rows.len()]);
-            absent.push(member);
+/// Fails if the sequence is more than its rows, so that replacing its object would lose something.
+pub(crate) fn check_stands_alone(sequence: &Object) -> Result<()> {
+    // After `$rows`, the other two markers are about each row.
+    let markers: &[&str] = if sequence.has_attribute(names::ROWS)? {
+        &[names::SHARED]
+    } else {
+        &[names::SHARED, names::TYPE, names::VERSION]
+    };
+    for marker in markers {
+        if sequence.has_attribute(marker)? {
+            bail!(
+                Unsupported,
+                "the sequence has a `{marker}` marker, and can only be replaced as a whole"
+            );
         }
     }
-    Ok(absent)
+    Ok(())
 }
 
-fn cannot_append(what: &str) -> Error {
-    error!(Unsupported, "{what} cannot be appended")
-}
-
-fn cannot_be_masked() -> Error {
+fn fixed_size() -> Error {
     error!(
         Unsupported,
-        "only numbers, strings and unit variants can be optional or skipped in appended records"
+        "the stored value has a fixed size; only our own sequences, and datasets with a larger \
+         maximum shape, can grow and shrink"
     )
 }

@@ -1,55 +1,146 @@
-//! A member of a group that rows are being added to, and what it holds so far.
+//! A member of a group that rows are being added to, and what is known of it from outside.
 
-use std::rc::Rc;
+use std::borrow::Cow;
+use std::collections::HashMap;
 
-use super::undo::{Change, UndoLog};
-use crate::base::error::{Error, Result, bail, error};
+use super::ColumnEditor;
+use super::contents::member_names;
+use super::stored::Stored;
+use super::tags::{self, Tag};
+use crate::base::error::{Result, error};
+use crate::column::{Annotation, View};
+use crate::format::arrangement::MAX_GROUP_LEN;
 use crate::format::names::{self, Beside};
-use crate::format::survey::{count_at, count_attribute};
-use crate::format::{Form, GroupKind, Nothing};
+use crate::format::text_attribute;
 use crate::h5::Editor;
-use crate::layout::place::{Marker, nothing_data};
+use crate::layout::place::Place;
+use crate::layout::style::Style;
 use crate::options::Hint;
-use crate::parse::{Cells, Object, ObjectKind};
-
-/// The version of a type that does not say.
-const FIRST_VERSION: usize = 1;
+use crate::parse::Dataset;
 
 /// A member of a group. It may not exist yet.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub(super) struct Slot<'a> {
-    pub group: &'a Rc<Editor>,
+    pub group: &'a Editor,
     /// Its name in HDF5.
     pub name: &'a str,
-    /// How many rows it had before this append.
-    pub rows: usize,
+    /// Whether it is a field of a struct, whose order counts.
+    pub is_field: bool,
+    pub earlier: Earlier<'a>,
+    /// Which of the group's new rows have a value here, unless all do.
+    pub mask: Option<&'a [u8]>,
     pub hint: Hint,
-    /// The version of the new rows' type.
-    pub version: Option<u32>,
-    /// The form of the new rows.
-    pub form: Form,
-    /// Whether it is a field of scalars, for which some records may have no value.
-    pub may_have_gaps: bool,
+    pub leeway: Leeway,
+    pub style: Style,
+}
+
+/// The rows that a column had before this append.
+///
+/// Counting them by a mask or by tags takes as long as the log is, so it is left for the rare step
+/// that needs their number.
+#[derive(Clone, Copy)]
+pub(super) enum Earlier<'a> {
+    Counted(usize),
+    /// Those for which this mask is true. A dataset as long as the mask has fillers for the others.
+    Masked(&'a Dataset),
+    Tagged(&'a Dataset, Tag<'a>),
+}
+
+/// How far a column may change in order to take new rows.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Leeway {
+    /// It is another tool's dataset, which only ever grows in place.
+    Foreign,
+    /// It keeps its type and the shape of its rows.
+    SameShape,
+    /// It takes rows that can be of the same type as the earlier ones.
+    SameKind,
+    /// The same for the rows themselves. They hold an enum with a tag, so their parts can be anything.
+    AnyKindInside,
+    AnyKind,
+}
+
+impl Earlier<'_> {
+    pub(super) fn count(self) -> Result<usize> {
+        match self {
+            Self::Counted(rows) => Ok(rows),
+            Self::Masked(mask) => tags::count(mask, mask.extent.len(), Tag::TRUE),
+            Self::Tagged(all, tag) => tags::count(all, all.extent.len(), tag),
+        }
+    }
+}
+
+impl Leeway {
+    pub(super) fn allows_other_shapes(self) -> bool {
+        !matches!(self, Self::Foreign | Self::SameShape)
+    }
+
+    pub(super) fn allows_other_kinds(self) -> bool {
+        self == Self::AnyKind
+    }
 }
 
 impl<'a> Slot<'a> {
-    pub(super) fn new(group: &'a Rc<Editor>, name: &'a str, rows: usize) -> Self {
+    pub(super) fn new(group: &'a Editor, name: &'a str, leeway: Leeway, style: Style) -> Self {
         Self {
             group,
             name,
-            rows,
+            is_field: false,
+            earlier: Earlier::Counted(0),
+            mask: None,
             hint: Hint::default(),
-            version: None,
-            form: Form::Plain,
-            may_have_gaps: false,
+            leeway,
+            style,
         }
     }
 
-    /// Another slot, which inherits the hint of this one.
-    pub(super) fn member<'b>(&self, group: &'b Rc<Editor>, name: &'b str, rows: usize) -> Slot<'b> {
-        Slot {
-            hint: self.hint,
-            ..Slot::new(group, name, rows)
+    /// The slot with the hints that stand among the annotations of its rows.
+    pub(super) fn with_hints_of(mut self, rows: View<'_>) -> Self {
+        let mut rows = rows.narrow();
+        while let Some(annotation) = rows.annotation() {
+            if let Annotation::Hint(hint) = annotation {
+                self.hint = hint.inside(self.hint);
+            }
+            rows = rows.inner().narrow();
+        }
+        self
+    }
+
+    pub(super) fn set_earlier(&mut self, rows: usize) {
+        self.earlier = Earlier::Counted(rows);
+    }
+
+    /// A member of `group`, which is the object here. Unless it is changed, it has the same rows.
+    pub(super) fn member(&self, group: &'a Editor, name: &'a str) -> Self {
+        let earlier = match self.earlier {
+            Earlier::Masked(mask) => Earlier::Tagged(mask, Tag::TRUE),
+            earlier => earlier,
+        };
+        let leeway = match self.leeway {
+            Leeway::AnyKindInside => Leeway::AnyKind,
+            leeway => leeway,
+        };
+        Self {
+            earlier,
+            hint: self.hint.inherited(),
+            ..Self::new(group, name, leeway, self.style)
+        }
+    }
+
+    /// The name in HDF5 that a member of the object here has.
+    pub(super) fn escape<'n>(&self, name: &'n str) -> Cow<'n, str> {
+        if self.name == Editor::ITSELF {
+            names::escape_in_root(name)
+        } else {
+            names::escape(name)
+        }
+    }
+
+    /// Whether the column here is a dataset with a row for each row of its group.
+    pub(super) fn is_aligned(&self, stored: &Stored) -> bool {
+        match (stored.dataset(), self.earlier) {
+            (Some(dataset), Earlier::Masked(mask)) => dataset.extent.shape[0] == mask.extent.len(),
+            (dataset, _) => dataset.is_some(),
         }
     }
 
@@ -57,164 +148,83 @@ impl<'a> Slot<'a> {
         self.group.has_link(self.name)
     }
 
-    pub(super) fn has_mask(&self, beside: Beside) -> Result<bool> {
-        self.group.has_link(&beside.of(self.name))
-    }
-
-    pub(super) fn object(&self) -> Result<Option<Editor>> {
-        self.group.member(self.name)
-    }
-
-    /// Its object with the links and attributes that it has now, if it has one.
-    pub(super) fn parsed(&self) -> Result<Option<Object>> {
-        self.group.parsed_member(self.name)
-    }
-
     pub(super) fn open(&self) -> Result<Editor> {
-        self.object()?
-            .ok_or_else(|| error!(NotFound, "a soft link leads nowhere"))
+        match self.group.member(self.name)? {
+            Some(object) => Ok(object),
+            None if self.has_object()? => Err(error!(NotFound, "a soft link leads nowhere")),
+            None => Err(error!(Malformed, "the column `{}` is missing", self.name)),
+        }
     }
 
-    /// What all its rows are, if it is an attribute that says so.
-    pub(super) fn constant(&self) -> Result<Option<Nothing>> {
-        if !self.group.has_attribute(self.name)? {
-            return Ok(None);
+    /// Keeps it in its position among the fields, though it is about to be created again.
+    pub(super) fn keep_position(&self) -> Result<()> {
+        if self.is_field {
+            keep_position(self.group, self.name)?;
         }
-        if let (_, Cells::Labels(_, _, labels)) = self.group.parsed()?.read_attribute(self.name)?
-            && let [(label, _)] = &labels[..]
-            && let Some(nothing) = Nothing::named(label)
+        Ok(())
+    }
+
+    /// A name in the same group that is free.
+    pub(super) fn spare_name(&self) -> Result<String> {
+        let mut spare = names::STAGE.to_owned();
+        while self.group.has_member(&spare)? {
+            spare.push('$');
+        }
+        Ok(spare)
+    }
+}
+
+impl ColumnEditor<'_> {
+    /// The place for a column that is to be created in a slot.
+    pub(super) fn place<'a>(&'a self, slot: &Slot<'a>) -> Result<Place<'a>> {
+        let group = slot.group.as_builder();
+        let mut place = Place::member(&self.job, group, slot.name.into(), String::new());
+        place.style = slot.style;
+        place.hint = slot.hint.inherited();
+        // A description that is there already must not be written again.
+        if slot
+            .group
+            .has_attribute(&Beside::Description.of(slot.name))?
         {
-            return Ok(Some(nothing));
+            place.hint.description = Some("");
         }
-        Err(another_type())
+        Ok(place)
     }
 
-    /// The number of rows that a whole sequence has.
-    pub(super) fn stored_len(&self) -> Result<usize> {
-        let sequence = self.open()?;
-        let object = sequence.parsed()?;
-        if object.kind() != ObjectKind::Dataset {
-            return count_attribute(&object, names::ROWS)?.ok_or_else(fixed_size);
-        }
-        let dataset = sequence.parsed_dataset()?;
-        Ok(dataset.extent.shape.first().copied().unwrap_or(0))
-    }
-
-    /// The last element of a dataset of offsets.
-    pub(super) fn last_count(&self) -> Result<usize> {
-        let dataset = self.open()?.parsed_dataset()?;
-        if dataset.extent.shape != [self.rows] {
-            bail!(
-                Malformed,
-                "the offsets do not match the {} earlier rows",
-                self.rows - 1
-            );
-        }
-        count_at(&dataset, self.rows - 1)
-    }
-
-    /// Fails unless the earlier rows, which `object` holds, have the same markers as the new ones.
-    pub(super) fn check_markers(&self, object: &Object) -> Result<()> {
-        if object.has_attribute(names::TYPE)? {
-            return Err(another_type());
-        }
-        let stored = count_attribute(object, names::VERSION)?.unwrap_or(FIRST_VERSION);
-        let new = self
-            .version
-            .map_or(FIRST_VERSION, |version| version as usize);
-        if stored != new {
-            bail!(
-                Version,
-                "the earlier rows have version {stored}, and the new ones version {new}"
-            );
-        }
-        Ok(())
-    }
-
-    /// Notes that `object` has been created here, and gives it the markers of the new rows.
-    pub(super) fn adopt(&self, object: &Editor, undo: &mut UndoLog) -> Result<()> {
-        self.record(Change::CreatedObject, undo);
-        if let Some(version) = self.version {
-            Marker::Version(version).write(object.as_builder())?;
-        }
-        if self.form != Form::Plain {
-            Marker::Form(self.form).write(object.as_builder())?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn open_or_create_group(
+    /// Has `write` create an object under the name that it is given, and puts that in a slot's place.
+    pub(super) fn replace(
         &self,
-        kind: Option<GroupKind>,
-        undo: &mut UndoLog,
-    ) -> Result<Editor> {
-        if let Some(group) = self.object()? {
-            let parsed = group.parsed()?;
-            if !is_group_of_kind(&parsed, kind)? {
-                return Err(another_type());
-            }
-            self.check_markers(&parsed)?;
-            return Ok(group);
-        }
-        let group = Editor::new(self.group.as_builder().create_group(self.name)?)?;
-        self.adopt(&group, undo)?;
-        if let Some(kind) = kind {
-            group
-                .as_builder()
-                .write_text_attribute(names::KIND, kind.name())?;
-        }
-        Ok(group)
-    }
-
-    pub(super) fn write_constant(&self, nothing: Nothing, undo: &mut UndoLog) -> Result<()> {
-        self.group
-            .as_builder()
-            .write_attribute(self.name, None, &nothing_data(nothing)?)?;
-        self.record(Change::CreatedConstant, undo);
-        Ok(())
-    }
-
-    pub(super) fn remove_none_constant(&self, undo: &mut UndoLog) -> Result<()> {
-        self.group.remove_attribute(self.name)?;
-        self.record(Change::RemovedNoneConstant, undo);
-        Ok(())
-    }
-
-    pub(super) fn set_row_count(&self, rows: usize, undo: &mut UndoLog) -> Result<()> {
-        let sequence = self.open()?;
-        let old_count = sequence.has_attribute(names::ROWS)?.then_some(self.rows);
-        self.record(Change::CountedRows(old_count), undo);
-        sequence.set_count_attribute(names::ROWS, rows as u64)
-    }
-
-    pub(super) fn record(&self, change: Change, undo: &mut UndoLog) {
-        undo.record(self.group, self.name, change);
+        slot: &Slot<'_>,
+        write: impl FnOnce(&Slot<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let spare = slot.spare_name()?;
+        write(&Slot {
+            name: &spare,
+            ..*slot
+        })?;
+        slot.keep_position()?;
+        (self.unlink)(slot.group, slot.name)?;
+        slot.group.move_link(&spare, slot.group, slot.name)
     }
 }
 
-pub(super) fn is_group_of_kind(object: &Object, kind: Option<GroupKind>) -> Result<bool> {
-    if object.kind() != ObjectKind::Group {
-        return Ok(false);
+/// Makes sure that a struct lists a field in its order, so that the field can be created again
+/// without moving to the end.
+pub(crate) fn keep_position(group: &Editor, field: &str) -> Result<()> {
+    let object = group.parsed()?;
+    let listed = text_attribute(&object, names::ORDER)?.unwrap_or_default();
+    let listed = listed.split(names::ORDER_SEPARATOR);
+    if listed.clone().any(|name| name == field) {
+        return Ok(());
     }
-    if !object.has_attribute(names::KIND)? {
-        return Ok(kind.is_none());
-    }
-    match (object.read_attribute(names::KIND)?, kind) {
-        ((extent, Cells::Text(stored, _)), Some(kind)) => {
-            Ok(extent.len() == 1 && stored.get(0) == kind.name().as_bytes())
-        }
-        _ => Ok(false),
-    }
-}
+    let positions: HashMap<_, _> = listed.zip(0..).collect();
+    let mut order = member_names(&object)?;
+    order.sort_by_key(|name| *positions.get(name.as_str()).unwrap_or(&usize::MAX));
 
-pub(super) fn another_type() -> Error {
-    error!(Mismatch, "the earlier rows have another type here")
-}
-
-pub(super) fn fixed_size() -> Error {
-    error!(
-        Unsupported,
-        "the stored value has a fixed size; only our own sequences, and datasets with a larger \
-         maximum shape, can grow and shrink"
-    )
+    // A large group gets the marker all the same, which spares the next change this listing.
+    let is_last = order.last().is_some_and(|last| last == field);
+    if is_last && order.len() <= MAX_GROUP_LEN {
+        return Ok(());
+    }
+    group.set_text_attribute(names::ORDER, &order.join(names::ORDER_SEPARATOR))
 }

@@ -1,70 +1,154 @@
-//! What kind of sequence an object is, and what the one that takes its place inherits.
+//! The outermost level of a stored column.
 
-use super::slot::is_group_of_kind;
-use crate::base::error::Result;
-use crate::format::{GroupKind, names};
-use crate::h5::Editor;
+use super::fixed_size;
+use crate::base::element::ElementType;
+use crate::base::error::{Result, bail};
+use crate::column::{Annotation, View};
+use crate::format::survey::count_attribute;
+use crate::format::{Form, GroupKind, names, text_attribute};
+use crate::h5::{Editor, GrowingDataset};
 use crate::parse::{Dataset, Object, ObjectKind};
 
-/// How far down into groups of columns the search for a dataset goes.
-const MAX_SEARCH_DEPTH: usize = 256;
+/// The version of a type that does not say.
+const FIRST_VERSION: usize = 1;
 
-/// Whether it is a sequence that has a member for each element.
-pub(crate) fn is_sequence_of_groups(object: &Object) -> Result<bool> {
-    Ok(!object.has_attribute(names::ROWS)? && is_group_of_kind(object, Some(GroupKind::Sequence))?)
+pub(super) struct Stored {
+    pub marks: Marks,
+    pub object: StoredObject,
 }
 
-/// Whether it is a group that only stands for its member `value`.
-pub(crate) fn is_wrapper(object: &Object) -> Result<bool> {
-    is_group_of_kind(object, Some(GroupKind::Value))
+pub(super) enum StoredObject {
+    /// It has at least one axis.
+    Dataset(Box<GrowingDataset>),
+    Group(Editor, Option<GroupKind>),
 }
 
-/// The object itself, or the first of its columns. Either all of those can grow or none can.
-pub(crate) fn first_dataset(object: &Object) -> Result<Option<Dataset>> {
-    let mut unvisited = vec![object.clone()];
-    for _ in 0..MAX_SEARCH_DEPTH {
-        let Some(next) = unvisited.pop() else {
-            break;
+/// What the markers of one object say about each of its rows.
+#[derive(PartialEq)]
+pub(super) struct Marks {
+    pub type_name: Option<String>,
+    pub version: Option<usize>,
+    pub form: Form,
+}
+
+impl Stored {
+    pub(super) fn open(editor: Editor) -> Result<Self> {
+        let parsed = editor.parsed()?;
+        let marks = Marks::of_object(&parsed)?;
+        let object = match parsed.kind() {
+            ObjectKind::Group => StoredObject::Group(editor, kind_of(&parsed)?),
+            _ => StoredObject::Dataset(Box::new(open_dataset(editor)?)),
         };
-        if next.kind() == ObjectKind::Dataset {
-            return Dataset::without_sources(next, None).map(Some);
-        }
-        for name in next.link_names()? {
-            match next.follow(&name)? {
-                Some(member) if member.kind() == ObjectKind::Dataset => {
-                    return Dataset::without_sources(member, None).map(Some);
-                }
-                member => unvisited.extend(member),
-            }
+        Ok(Self { marks, object })
+    }
+
+    pub(super) fn parsed(&self) -> Result<Object> {
+        match &self.object {
+            StoredObject::Dataset(dataset) => Ok(dataset.as_dataset().object.clone()),
+            StoredObject::Group(group, _) => group.parsed(),
         }
     }
-    Ok(None)
-}
 
-/// Starts a sequence of lists as one, if `old` is that. Its first rows may all have one length.
-pub(crate) fn start_like(old: &Object, group: &Editor, name: &str) -> Result<()> {
-    if !is_group_of_kind(old, Some(GroupKind::List))? || old.has_attribute(names::FORM)? {
-        return Ok(());
+    pub(super) fn dataset(&self) -> Option<&Dataset> {
+        match &self.object {
+            StoredObject::Dataset(dataset) => Some(dataset.as_dataset()),
+            StoredObject::Group(..) => None,
+        }
     }
-    let list = group.as_builder().create_group(name)?;
-    list.write_count_attribute(names::ROWS, 0)?;
-    list.write_text_attribute(names::KIND, GroupKind::List.name())?;
-    list.close()
+
+    pub(super) fn is_group_of(&self, wanted: Option<GroupKind>) -> bool {
+        matches!(self.object, StoredObject::Group(_, kind) if kind == wanted)
+    }
+
+    /// Whether each row is one number or string, with nothing said about it.
+    pub(super) fn is_plain_scalars(&self) -> bool {
+        let has_one_axis = |dataset: &Dataset| dataset.extent.shape.len() == 1;
+        self.marks.is_empty() && self.dataset().is_some_and(has_one_axis)
+    }
+
+    /// Whether it is what no rows of an unknown type are saved as. One with chunks has had rows.
+    pub(super) fn is_untyped(&self) -> bool {
+        self.dataset().is_some_and(|dataset| {
+            dataset.extent.shape[0] == 0
+                && dataset.chunk().is_none()
+                && dataset.datatype.element() == Some(ElementType::F64)
+        })
+    }
 }
 
-/// Gives the copy of a dataset the user's attributes, and the markers that are about its rows.
-pub(crate) fn carry_attributes(old: &Object, group: &Editor, name: &str) -> Result<()> {
-    let Some(copy) = group.member(name)? else {
-        return Ok(());
+/// Opens an object that must be a dataset with rows.
+pub(super) fn open_dataset(editor: Editor) -> Result<GrowingDataset> {
+    if editor.parsed()?.kind() != ObjectKind::Dataset {
+        bail!(
+            Malformed,
+            "a column is neither a group nor a dataset where one is needed"
+        );
+    }
+    let dataset = GrowingDataset::new(editor)?;
+    if dataset.as_dataset().extent.shape.is_empty() {
+        return Err(fixed_size());
+    }
+    Ok(dataset)
+}
+
+impl Marks {
+    const NONE: Self = Self {
+        type_name: None,
+        version: None,
+        form: Form::Plain,
     };
-    if old.kind() != ObjectKind::Dataset || copy.parsed()?.kind() != ObjectKind::Dataset {
-        return Ok(());
+
+    fn of_object(object: &Object) -> Result<Self> {
+        let form = text_attribute(object, names::FORM)?;
+        Ok(Self {
+            type_name: text_attribute(object, names::TYPE)?,
+            version: count_attribute(object, names::VERSION)?,
+            form: form.as_deref().and_then(Form::named).unwrap_or(Form::Plain),
+        })
     }
-    let marks_rows = old.has_attribute(names::ROWS)? && old.datatype(None)?.element().is_some();
-    for attribute in old.attributes()? {
-        if marks_rows || names::unescape(&attribute).is_some() {
-            copy.replace_attribute(&attribute, old)?;
+
+    /// The markers that the outermost object of some rows would get, and the rows inside those.
+    pub(super) fn of_rows(rows: View<'_>) -> (Self, View<'_>) {
+        let mut marks = Self::NONE;
+        let mut rows = rows.narrow();
+        // An object has its markers in one order. Any other is that of an object inside it.
+        while let Some(annotation) = rows.annotation() {
+            let has_form = marks.form != Form::Plain;
+            match annotation {
+                Annotation::Hint(_) | Annotation::Form(Form::Plain) => {}
+                Annotation::Type(name) if marks.is_empty() => {
+                    marks.type_name = Some(name.to_string());
+                }
+                Annotation::Version(version) if marks.version.is_none() && !has_form => {
+                    marks.version = Some(*version as usize);
+                }
+                Annotation::Form(form) if !has_form => marks.form = *form,
+                _ => break,
+            }
+            rows = rows.inner().narrow();
         }
+        (marks, rows)
     }
-    copy.close()
+
+    pub(super) fn is_empty(&self) -> bool {
+        *self == Self::NONE
+    }
+
+    pub(super) fn version(&self) -> usize {
+        self.version.unwrap_or(FIRST_VERSION)
+    }
+}
+
+/// The kind of a group. It is `None` for a struct, and for anything but a group.
+pub(super) fn kind_of(object: &Object) -> Result<Option<GroupKind>> {
+    if object.kind() != ObjectKind::Group {
+        return Ok(None);
+    }
+    let Some(name) = text_attribute(object, names::KIND)? else {
+        return Ok(None);
+    };
+    match GroupKind::named(&name) {
+        Some(kind) => Ok(Some(kind)),
+        None => bail!(Unsupported, "a group is of the unknown kind {name:?}"),
+    }
 }

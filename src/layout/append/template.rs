@@ -1,5 +1,6 @@
 //! An empty dataset of a fixed size, as the pattern for the sequence that takes its place.
 
+use super::check_stands_alone;
 use crate::base::element::ElementType;
 use crate::base::error::{Error, Result, bail};
 use crate::column::View;
@@ -13,15 +14,7 @@ pub(super) struct Template {
 
 impl Template {
     pub(super) fn of(empty: &Object) -> Result<Self> {
-        // These markers are about the sequence as a whole, and a sequence that grows cannot have them.
-        for marker in [names::TYPE, names::VERSION, names::SHARED] {
-            if empty.has_attribute(marker)? {
-                bail!(
-                    Unsupported,
-                    "the empty sequence has a `{marker}` marker, which appending would lose"
-                );
-            }
-        }
+        check_stands_alone(empty)?;
         Ok(Self {
             dataset: Dataset::new(empty.clone(), None)?,
         })

@@ -1,6 +1,5 @@
 //! The elements of datasets and attributes, of any HDF5 type, as nodes.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -11,9 +10,8 @@ use crate::base::error::{Result, bail};
 use crate::format::Nothing;
 use crate::format::names::Beside;
 use crate::node::graph::{Body, Member, Node, NullType, RecordKind};
-use crate::node::numbers::{Numbers, too_few_elements};
+use crate::node::numbers::Numbers;
 use crate::node::origin::Dialect;
-use crate::node::paging::Paging;
 use crate::node::text::{LabelColumn, TextColumn};
 use crate::parse::{Cells, Dataset, Object, Type};
 
@@ -50,7 +48,9 @@ impl Opener {
         }
         let opener = self.clone();
         let object = Rc::new(dataset.object.clone());
-        Ok(paged(dataset, move |_, cells| opener.cells(&object, cells)))
+        Ok(Node::paged(dataset, move |_, cells| {
+            opener.cells(&object, cells)
+        }))
     }
 
     /// Elements in memory as a column. References among them point into the file of `near`.
@@ -176,33 +176,4 @@ fn null_enum(labels: &[(String, Number)]) -> Node {
         return Node::nothing(nothing);
     }
     Body::Null(NullType::Other).into()
-}
-
-/// The page of a dataset that is in memory, as a column.
-struct CellPage {
-    paging: Paging,
-    column: Node,
-}
-
-/// A column that reads a page of the dataset at a time.
-///
-/// `build` gets the number of a page's first row and its cells, and makes a column of them.
-pub(super) fn paged(dataset: &Rc<Dataset>, build: impl Fn(usize, Cells) -> Node + 'static) -> Node {
-    let dataset = dataset.clone();
-    let page = RefCell::new(CellPage {
-        paging: Paging::default(),
-        column: Node::nothing(Nothing::None),
-    });
-    Node::indirect(move |row| {
-        let mut page = page.borrow_mut();
-        if !page.paging.held.contains(&row) {
-            if row >= dataset.extent.len() {
-                return Err(too_few_elements(row + 1, dataset.extent.len()));
-            }
-            let next = page.paging.next_page(&dataset, row..row + 1);
-            page.column = build(next.start, dataset.cells(next.clone())?);
-            page.paging.held = next;
-        }
-        Ok(page.column.clone().row(row - page.paging.held.start))
-    })
 }

@@ -3,20 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use indexmap::IndexSet;
-
 use super::object::OpenObject;
 use super::opener::Opener;
 use super::structure::of_kind;
-use crate::base::element::Element;
-use crate::base::error::{Error, Result, bail, error};
-use crate::base::memory;
+use crate::base::error::{Result, bail};
 use crate::base::size;
 use crate::format::GroupKind;
 use crate::format::names::{self, Beside};
-use crate::node::cursor::Cursor;
+use crate::node::distribution::{Distribution, TagColumn};
 use crate::node::graph::{Body, ChoiceNode, Member, Node, RecordKind, Redirect};
-use crate::node::text::LabelColumn;
 use crate::parse::Object;
 
 /// A group whose members are columns.
@@ -30,21 +25,6 @@ pub(super) struct ColumnGroup {
 struct Offsets {
     column: Node,
     item_count: usize,
-}
-
-/// Where the rows of a column are, if they are dealt out to several parts.
-struct Distribution {
-    /// Each row's position within its part.
-    positions: Vec<usize>,
-    /// The number of rows in each part.
-    part_lens: Vec<usize>,
-}
-
-/// The tags of an enum's column.
-struct VariantTags {
-    /// Each row's position in `variants`.
-    codes: Vec<u32>,
-    variants: Vec<String>,
 }
 
 impl Opener {
@@ -184,9 +164,10 @@ impl ColumnGroup {
         if object.first_axis() == Some(rows) {
             return Ok(self.opener.column(&object, rows)?.masked(mask, None));
         }
-        let distribution = self.distribute(&read_all::<bool>(&mask, rows)?, 2)?;
+        let distribution =
+            Distribution::new(TagColumn::Mask(mask.clone()), rows, self.group.budget())?;
         let values = self.opener.column(&object, distribution.part_lens[1])?;
-        Ok(values.masked(mask, Some(distribution.positions)))
+        Ok(values.masked(mask, Some(distribution)))
     }
 
     fn offsets(&self, rows: usize) -> Result<Offsets> {
@@ -215,132 +196,47 @@ impl ColumnGroup {
 
     /// A column whose tags give the number of the member that has each row.
     fn mixed(self: &Rc<Self>, part_count: usize, rows: usize) -> Result<Node> {
-        let codes = read_all(&self.layout_column(names::TAG, rows)?, rows)?;
-        self.choice(codes, part_count, |number, part_len| {
-            self.lazy_column(&number.to_string(), part_len)
+        let tags = TagColumn::Positions(self.layout_column(names::TAG, rows)?, part_count);
+        let distribution = Distribution::new(tags, rows, self.group.budget())?;
+        let mut parts = Vec::with_capacity(part_count);
+        for (number, &part_len) in distribution.part_lens.iter().enumerate() {
+            parts.push(self.lazy_column(&number.to_string(), part_len));
+        }
+        Ok(Redirect::Choice(ChoiceNode {
+            distribution,
+            parts,
         })
+        .into())
     }
 
     /// A column whose tags name a variant. One with data has a member of that name.
     fn enums(self: &Rc<Self>, stored_names: &[&str], rows: usize) -> Result<Node> {
         self.group.budget().spend(rows, size_of::<u32>())?;
-        let tags = VariantTags::read(&self.layout_column(names::TAG, rows)?, rows)?;
+        let tags = TagColumn::of_variants(self.layout_column(names::TAG, rows)?);
+        let distribution = Distribution::new(tags, rows, self.group.budget())?;
         let mut with_data = HashMap::new();
         for stored in stored_names {
             if let Some(variant) = names::unescape(stored) {
                 with_data.insert(variant, *stored);
             }
         }
-        self.choice(tags.codes, tags.variants.len(), |number, part_len| {
-            let variant = tags.variants[number].as_str();
-            let Some(stored) = with_data.get(variant) else {
-                return Node::text(variant);
-            };
-            let data = Member::new(variant, self.lazy_column(stored, part_len));
-            Node::record(RecordKind::Fields, vec![data])
-        })
-    }
 
-    /// A column whose rows are dealt out to parts, which `part` makes from their number and length.
-    fn choice(
-        &self,
-        codes: Vec<u32>,
-        part_count: usize,
-        part: impl Fn(usize, usize) -> Node,
-    ) -> Result<Node> {
-        let Distribution {
-            positions,
-            part_lens,
-        } = self.distribute(&codes, part_count)?;
-        let mut parts = Vec::with_capacity(part_count);
-        for (number, part_len) in part_lens.into_iter().enumerate() {
-            parts.push(part(number, part_len));
+        let variants = distribution.variants().unwrap_or_default();
+        let mut parts = Vec::with_capacity(variants.len());
+        for ((variant, _), &part_len) in variants.iter().zip(&distribution.part_lens) {
+            let variant = variant.as_str();
+            parts.push(match with_data.get(variant) {
+                Some(stored) => {
+                    let data = Member::new(variant, self.lazy_column(stored, part_len));
+                    Node::record(RecordKind::Fields, vec![data])
+                }
+                None => Node::text(variant),
+            });
         }
-        let choice = ChoiceNode {
-            codes,
-            positions,
+        Ok(Redirect::Choice(ChoiceNode {
+            distribution,
             parts,
-        };
-        Ok(Redirect::Choice(choice).into())
-    }
-
-    /// Deals out rows to the parts that their `codes` name.
-    fn distribute<T: Copy + Into<u32>>(
-        &self,
-        codes: &[T],
-        part_count: usize,
-    ) -> Result<Distribution> {
-        let budget = self.group.budget();
-        budget.afford(codes.len(), size_of::<usize>())?;
-        let mut positions = memory::zeroed(codes.len())?;
-        let mut part_lens = vec![0; part_count];
-        for (position, &code) in positions.iter_mut().zip(codes) {
-            let code: u32 = code.into();
-            let Some(part_len) = part_lens.get_mut(code as usize) else {
-                bail!(
-                    Malformed,
-                    "the tag {code} names none of the {part_count} parts"
-                );
-            };
-            *position = *part_len;
-            *part_len += 1;
-        }
-        Ok(Distribution {
-            positions,
-            part_lens,
         })
+        .into())
     }
-}
-
-impl VariantTags {
-    fn read(tags: &Node, rows: usize) -> Result<Self> {
-        match tags.as_body() {
-            Some(Body::Labels(labels)) => Self::of_labels(labels, rows),
-            _ => Self::of_names(tags, rows),
-        }
-    }
-
-    fn of_labels(labels: &LabelColumn, rows: usize) -> Result<Self> {
-        let mut codes = Vec::with_capacity(rows);
-        for row in 0..rows {
-            let Some(position) = labels.position(row)? else {
-                return Err(names_no_variant(row));
-            };
-            codes.push(position as u32);
-        }
-        let names = labels.members.iter().map(|(name, _)| name.clone());
-        let variants = names.collect();
-        Ok(Self { codes, variants })
-    }
-
-    fn of_names(tags: &Node, rows: usize) -> Result<Self> {
-        let mut codes = Vec::with_capacity(rows);
-        let mut variants = IndexSet::<String>::new();
-        for row in 0..rows {
-            let tag = Cursor::new(tags.clone(), row).bare()?;
-            let Some(name) = tag.text()? else {
-                return Err(names_no_variant(row));
-            };
-            let code = match variants.get_index_of(&*name) {
-                Some(code) => code,
-                None => variants.insert_full(name.into_owned()).0,
-            };
-            codes.push(code as u32);
-        }
-        let variants = variants.into_iter().collect();
-        Ok(Self { codes, variants })
-    }
-}
-
-fn names_no_variant(row: usize) -> Error {
-    error!(Malformed, "the tag of row {row} names no variant")
-}
-
-/// A whole column of the layout's own numbers.
-pub(super) fn read_all<T: Element>(column: &Node, rows: usize) -> Result<Vec<T>> {
-    let Some(numbers) = column.as_numbers() else {
-        bail!(Malformed, "a mask or tag is not a column of numbers");
-    };
-    let all = numbers.vec(0..rows);
-    all.map_err(|error| error.malformed("a mask, tag or row number"))
 }

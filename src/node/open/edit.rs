@@ -80,22 +80,6 @@ impl Waypoint {
     }
 }
 
-/// The fields of one of our structs in their order, by their unescaped names.
-pub(crate) fn field_names(group: Object) -> Result<Vec<Rc<str>>> {
-    // The root says itself whose it is, with an attribute that is no field.
-    let opener = if group.is_root() {
-        Opener::foreign()
-    } else {
-        Opener::new(Dialect::Ours)
-    };
-    let value = Cursor::lone(opener.value(group)?).bare()?.as_stored_group();
-    let members = value
-        .record()
-        .into_iter()
-        .flat_map(|record| &record.members);
-    Ok(members.map(|member| member.name.clone()).collect())
-}
-
 impl Cursor {
     fn editable_group(&self) -> Result<Option<EditableGroup>> {
         let value = self.clone().resolve()?;

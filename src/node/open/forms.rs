@@ -28,7 +28,7 @@ pub(super) fn apply(form: Form, column: Node) -> Result<Node> {
         Form::Text => Body::Utf8(column).into(),
         Form::Attributed => attributed(&column)?,
         Form::Link => links(column),
-        _ => arrays(form, column),
+        _ => column.formed(form, |records| arrays(form, records)),
     })
 }
 

@@ -33,8 +33,7 @@ mod structure;
 mod tree;
 mod value;
 
-pub(crate) use edit::{Waypoint, field_names};
-pub(crate) use object::text_attribute;
+pub(crate) use edit::Waypoint;
 pub(crate) use opener::Opener;
 pub(crate) use shortcut::Shortcut;
 pub(crate) use start::{member_value, root_value};

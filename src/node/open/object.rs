@@ -6,8 +6,7 @@ use std::rc::Rc;
 
 use crate::base::element::{Element, convert};
 use crate::base::error::{Result, bail, error};
-use crate::format::{Form, GroupKind, names};
-use crate::node::text::TextColumn;
+use crate::format::{Form, GroupKind, names, text_attribute};
 use crate::parse::{Cells, Dataset, Object, ObjectKind};
 
 /// The attributes that tell an object's dialect, and whether a group is more than its members.
@@ -29,21 +28,6 @@ pub(super) struct OpenObject {
     pub attributes: Vec<String>,
     links: OnceCell<Vec<String>>,
     all_names: OnceCell<HashSet<String>>,
-}
-
-/// An attribute that is one string, or `None` if it is missing or is anything else.
-pub(crate) fn text_attribute(object: &Object, name: &str) -> Result<Option<String>> {
-    if !object.has_attribute(name)? {
-        return Ok(None);
-    }
-    let (extent, Cells::Text(strings, padding)) = object.read_attribute(name)? else {
-        return Ok(None);
-    };
-    if extent.len() != 1 {
-        return Ok(None);
-    }
-    let column = TextColumn::new(strings, padding);
-    Ok(String::from_utf8(column.text(0).to_vec()).ok())
 }
 
 impl OpenObject {

@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use super::cells::paged;
 use super::opener::Opener;
 use crate::base::error::{Error, ErrorKind, Result, bail};
 use crate::node::graph::{Mark, Node, NodeRow};
@@ -59,7 +58,7 @@ pub(super) fn referenced(
         );
     }
     let find = Rc::new(find);
-    Ok(paged(dataset, move |first_row, cells| {
+    Ok(Node::paged(dataset, move |first_row, cells| {
         let Cells::References(addresses) = cells else {
             unreachable!("the dataset holds references")
         };

@@ -9,6 +9,7 @@ use crate::base::error::{Result, bail};
 use crate::format::names::{self, Beside};
 use crate::node::cursor::Cursor;
 use crate::node::graph::Node;
+use crate::options::Options;
 use crate::parse::Object;
 
 /// The value of a whole file, which is ours or plain HDF5.
@@ -25,8 +26,10 @@ pub(crate) fn member_value(
     group_path: &str,
     escaped: &str,
     name: &str,
+    options: &Options,
 ) -> Result<Cursor> {
-    let surroundings = Surroundings::of(root, group_path)?;
+    let mut surroundings = Surroundings::of(root, group_path)?;
+    surroundings.opener.applies_conventions = options.applies_conventions;
     let group = Rc::new(group);
     if let Some(member) = surroundings.member(&group, escaped)? {
         return Ok(Cursor::lone(member));

@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::columns::read_all;
 use super::object::OpenObject;
 use super::opener::Opener;
 use crate::base::error::{Result, bail};
 use crate::base::size;
 use crate::format::names;
+use crate::node::distribution::layout_numbers;
 use crate::node::graph::{CachedNode, Node, Redirect};
 use crate::parse::Dataset;
 
@@ -51,7 +51,7 @@ impl Opener {
                 names::KIND
             );
         };
-        let rows = read_all::<i64>(&self.elements(dataset)?, dataset.extent.len())?;
+        let rows = layout_numbers::<i64>(&self.elements(dataset)?, 0..dataset.extent.len())?;
         let mut claimed = claimed.borrow_mut();
         for &row in rows.iter().filter(|&&row| row != NO_ROW) {
             match claimed.get_mut(size::clamped(row as u64)) {

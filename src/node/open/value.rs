@@ -191,7 +191,7 @@ impl Opener {
                 rows_of(self.sparse_references(object, dataset, form)?)
             }
             Form::Shared => rows_of(self.shared_references(dataset)?),
-            Form::Tuple => rows_of(forms::tuples(self.elements(dataset)?)),
+            Form::Tuple => rows_of(self.elements(dataset)?.formed(form, forms::tuples)),
             Form::Row if multiplicity != Multiplicity::Lone => self.row_numbers(dataset)?,
             Form::Bytes | Form::Text | Form::Link => {
                 forms::apply(form, rows_of(self.elements(dataset)?))?

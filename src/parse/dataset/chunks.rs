@@ -22,6 +22,8 @@ use crate::parse::{Address, Datatype, Extent, Object};
 const BATCH_CHUNKS: usize = 4096;
 /// A stream's chunks are fetched ahead, about so many bytes at a time.
 const STREAM_BATCH_BYTES: usize = 32 << 20;
+/// Chunks that lie back to back are read together up to this size, between two reports of progress.
+const MAX_JOINED_BYTES: usize = 2 << 20;
 /// Less than this is decoded sooner than another thread has started.
 const MIN_SHARED_BYTES: usize = 64 << 10;
 
@@ -365,10 +367,7 @@ impl RegionRead<'_> {
             return self.run(&Prefetched::new(source, wanted)?, parts);
         }
         if self.chunks.filters.is_empty() {
-            let mut scratch = Vec::new();
-            return parts
-                .iter()
-                .try_for_each(|part| self.copy(source, part, &mut scratch));
+            return self.copy_all(source, parts);
         }
 
         // libhdf5 has one lock, which the loading thread may be holding.
@@ -380,16 +379,48 @@ impl RegionRead<'_> {
         threads.run(parts.iter(), |codec, part| self.decode(source, part, codec))
     }
 
-    /// Copies from a chunk that has no filters.
-    fn copy(&self, source: &dyn Source, part: &Part, scratch: &mut Vec<u8>) -> Result<()> {
+    /// Copies from chunks that have no filters. Neighbours in the file take one read.
+    fn copy_all(&self, source: &dyn Source, parts: &[Part]) -> Result<()> {
+        let mut scratch = Vec::new();
+        let mut parts = parts.iter().peekable();
+        while let Some(part) = parts.next() {
+            let Some(mut target) = self.place_in_one_piece(part) else {
+                self.copy_in_runs(source, part, &mut scratch)?;
+                continue;
+            };
+            let offset = self.offset_of(part);
+            // A stream's chunks have been fetched in stretches that hold such neighbours together.
+            while target.len() < MAX_JOINED_BYTES
+                && let Some(next) = parts.peek()
+                && self.offset_of(next) == offset + target.len() as u64
+                && let Some(next_target) = self.place_in_one_piece(next)
+                && next_target.start == target.end
+            {
+                target.end = next_target.end;
+                parts.next();
+            }
+            self.with_buffer(|buffer| source.read_at(offset, &mut buffer[target.clone()]))?;
+            self.dataset
+                .object
+                .operation
+                .progress
+                .report(target.len())?;
+        }
+        Ok(())
+    }
+
+    /// The bytes of the buffer that a part fills, if its needed bytes go there as they are.
+    fn place_in_one_piece(&self, part: &Part) -> Option<Range<usize>> {
         let size = self.dataset.datatype.size();
         let in_region = &part.overlap.in_region;
         let target = in_region.span(&self.region.shape);
-        if target.len() == in_region.len() && part.needed.len() == target.len() * size {
-            let bytes = target.start * size..target.end * size;
-            self.with_buffer(|buffer| source.read_at(self.offset_of(part), &mut buffer[bytes]))?;
-            return self.report(in_region);
-        }
+        let is_one_piece =
+            target.len() == in_region.len() && part.needed.len() == target.len() * size;
+        is_one_piece.then(|| target.start * size..target.end * size)
+    }
+
+    fn copy_in_runs(&self, source: &dyn Source, part: &Part, scratch: &mut Vec<u8>) -> Result<()> {
+        let size = self.dataset.datatype.size();
         self.dataset
             .object
             .budget()

@@ -6,6 +6,7 @@ mod contiguous;
 mod external;
 mod mapping;
 mod selected;
+mod stored;
 mod virtual_dataset;
 
 pub(crate) use chunk_index::StoredChunk;

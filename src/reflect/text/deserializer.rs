@@ -12,7 +12,7 @@ use crate::array::crates;
 use crate::base::decimal::Decimal;
 use crate::base::depth::{Depth, with_stack};
 use crate::base::error::{Error, Result, bail, error};
-use crate::de::OBJECT;
+use crate::de::{OBJECT, nalgebra_form};
 use crate::options::Options;
 use crate::value::Value;
 
@@ -311,7 +311,7 @@ impl<'de> de::Deserializer<'de> for TextDeserializer<'_> {
 
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
         // nalgebra's dynamic matrices ask for a tuple of their data, rows and columns.
-        if type_name::<V::Value>().contains("nalgebra::base::dimension::Dyn") {
+        if nalgebra_form::<V>(len).is_some() {
             return array_deserializer(self)?.deserialize_tuple(len, visitor);
         }
         self.deserialize_seq(visitor)

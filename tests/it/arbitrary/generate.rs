@@ -42,6 +42,14 @@ impl Type {
 struct Generator {
     rng: Rng,
     parts_left: usize,
+    types: Types,
+}
+
+/// Whether the values at one place may differ in type.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Types {
+    Fixed,
+    Mixed,
 }
 
 /// The value that a seed stands for.
@@ -49,9 +57,25 @@ pub fn generate(seed: u64) -> Any {
     let mut generator = Generator {
         rng: Rng::with_seed(!seed),
         parts_left: MAX_PARTS,
+        types: Types::Mixed,
     };
     let depth = 2 + (seed % 4) as u8;
     generator.value(seed, depth)
+}
+
+/// So many values of the type that a seed stands for.
+pub fn generate_rows(seed: u64, len: usize, types: Types) -> Vec<Any> {
+    let mut generator = Generator {
+        rng: Rng::with_seed(!seed),
+        parts_left: 0,
+        types,
+    };
+    let depth = 1 + (seed % 4) as u8;
+    let row = |_| {
+        generator.parts_left = MAX_PARTS / len;
+        generator.value(seed, depth)
+    };
+    (0..len).map(row).collect()
 }
 
 impl Generator {
@@ -86,7 +110,7 @@ impl Generator {
 
     /// A value one level inside a value of the type `outer`.
     fn inner(&mut self, outer: Type, mut seed: u64) -> Any {
-        if outer.is_mixed() {
+        if outer.is_mixed() && self.types == Types::Mixed {
             seed ^= self.rng.u64(..3);
         }
         self.value(seed, outer.depth - 1)

@@ -11,6 +11,7 @@ use serde::ser::{
     SerializeTupleStruct, SerializeTupleVariant, Serializer,
 };
 
+pub use self::generate::{Types, generate_rows};
 use self::leaf::Leaf;
 pub use self::shrink::AnyValues;
 

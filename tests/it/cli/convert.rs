@@ -2,9 +2,12 @@
 
 use std::fs;
 
+use serde_hdf5::Value;
+use serde_json::json;
+use test_support::python::{self, Scratch};
+
 use super::sample::model;
 use super::{assert_snapshot, run, transcript};
-use crate::python::{self, Scratch};
 
 #[test]
 fn convert_refuses_to_lose_or_overwrite() {
@@ -142,4 +145,88 @@ fn a_refused_input_is_told_why() {
         run(&scratch, &format!("convert {name} model.h5")).assert_has(2, cause);
         assert!(!scratch.path.exists());
     }
+}
+
+#[test]
+fn long_json_becomes_the_file_that_its_value_would() {
+    let rows = (1..3000).map(|n| match n % 3 {
+        0 => json!({"step": -n, "name": format!("run {n}"), "loss": null}),
+        _ => json!({"step": -n, "name": "warm-up", "loss": 0.5}),
+    });
+    let rows: Vec<_> = rows.collect();
+    let with_nulls: Vec<_> = (0..20_000).map(|n| (n % 2 == 0).then_some("x")).collect();
+    let inner = json!({"log": rows, "rate": 0.5, "none": null, "tags": with_nulls});
+    let document = json!({"a/b": inner, "seed": -1, "next": {"inner": inner}});
+
+    for document in [document, json!(rows)] {
+        let scratch = Scratch::new();
+        let text = format!("\n {document:#} \n");
+        fs::write(scratch.beside("a.json"), &text).unwrap();
+        run(&scratch, "convert a.json model.h5").assert_is(0, "");
+        // With no list of numbers and no positive integer, the text is its `Value` as it stands.
+        let value: Value = serde_json::from_str(&text).unwrap();
+        assert!(fs::read(&scratch).unwrap() == serde_hdf5::to_vec(&value).unwrap());
+    }
+}
+
+#[test]
+fn long_json_lists_of_numbers_become_arrays() {
+    let scratch = Scratch::new();
+    let mut mixed = vec![json!([1, -2]); 20_000];
+    mixed.push(json!([0.5, 3]));
+    let document = json!({"mixed": mixed, "wide": vec![u64::MAX; 5000], "small": vec![1; 50_000]});
+    fs::write(scratch.beside("a.json"), document.to_string()).unwrap();
+    run(&scratch, "convert a.json model.h5").assert_is(0, "");
+    scratch.check(
+        r#"
+        assert f["mixed"].dtype == "f8" and f["mixed"][:].tolist() == [[1, -2]] * 20000 + [[0.5, 3]]
+        assert f["wide"].dtype == "u8" and f["wide"][:].tolist() == [2**64 - 1] * 5000
+        assert f["small"].dtype == "i8" and f["small"][:].tolist() == [1] * 50000
+        "#,
+    );
+}
+
+#[test]
+fn an_index_is_told_from_other_json_by_its_weight_map() {
+    let scratch = Scratch::new();
+    let convert = |text: &str| {
+        fs::write(scratch.beside("a.json"), text).unwrap();
+        run(&scratch, "convert a.json model.h5 --force")
+    };
+    convert(r#"{"x": [1.5]}"#).assert_is(0, "");
+    run(&scratch, "convert model.h5 one.safetensors").assert_is(0, "");
+
+    let index =
+        "\u{feff}{\"metadata\": {\"n\": [1]}, \"weight_map\": {\"x\": \"one.safetensors\"}}";
+    convert(index).assert_is(0, "");
+    scratch.check("assert list(f) == ['x'] and f['x'][:].tolist() == [1.5]");
+    convert(index.trim_end_matches('}')).assert_has(2, "not an index of safetensors files");
+
+    convert(r#"{"weight_map": {"x": [2.5]}}"#).assert_is(0, "");
+    scratch.check("assert f['weight_map/x'][:].tolist() == [2.5]");
+    convert(r#"{"a": {"weight_map": {"x": "y"}}}"#).assert_is(0, "");
+    scratch.check("assert f['a/weight_map'].attrs['x'] == 'y'");
+}
+
+/// Most of that memory is libhdf5's, which the allocator of these tests does not see.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_copy_of_many_small_arrays_takes_bounded_memory() {
+    let scratch = Scratch::written(
+        r#"
+        for number in range(40000):
+            f.create_dataset(f"w{number}", data=[number]).attrs["unit"] = "m"
+        "#,
+    );
+    let script = format!(
+        r#"
+        import os, subprocess
+        child = subprocess.Popen([{PROGRAM:?}, "convert", path, path + ".copy.h5"])
+        _, status, usage = os.wait4(child.pid, 0)
+        assert status == 0 and usage.ru_maxrss < 150_000, usage.ru_maxrss
+        assert h5py.File(path + ".copy.h5")["w39999"][0] == 39999
+        "#,
+        PROGRAM = super::PROGRAM
+    );
+    python::run(&scratch.path, &script);
 }

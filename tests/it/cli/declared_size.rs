@@ -7,9 +7,9 @@ use std::process::Stdio;
 use serde::Serialize;
 use serde_hdf5::{Compression, Layout, Options, Shared, Value};
 use serde_json::json;
+use test_support::python::{self, Scratch};
 
 use super::{program, run, run_limited};
-use crate::python::{self, Scratch};
 
 /// The commands that read every value of a file.
 const READERS: [&str; 8] = [
@@ -54,14 +54,10 @@ fn a_copy_of_a_petabyte_array_ends() {
     let scratch = Scratch::written("f.create_dataset('x', (2**50,), 'u1', chunks=(2**20,))");
     for flags in ["--force", "--force --compression gzip"] {
         let line = format!("convert model.h5 copy.h5 {flags}");
-        let outcome = run_limited(&scratch, "-t 60", &line);
-        // A copy need not touch chunks that were never written, so it may also succeed.
-        if outcome.status == 0 {
-            let copy = scratch.beside("copy.h5");
-            python::run(&copy, "assert h5py.File(path)['x'].size == 2**50");
-        } else {
-            outcome.assert_has(2, "--max-bytes");
-        }
+        // A copy does not touch chunks that were never written.
+        run_limited(&scratch, "-t 60", &line).assert_is(0, "");
+        let copy = scratch.beside("copy.h5");
+        python::run(&copy, "assert h5py.File(path)['x'].size == 2**50");
     }
 }
 
@@ -73,6 +69,13 @@ fn an_empty_array_with_a_vast_axis_is_refused() {
 
     let strings = Scratch::written("f.create_dataset('x', (2, 2**50, 0), 'S1')");
     assert_refused(&strings, &[VERIFY], "--max-bytes");
+}
+
+#[test]
+fn one_vast_row_of_strings_is_refused_by_its_shape() {
+    let scratch = Scratch::written("f.create_dataset('x', (2, 2**40), 'S1')");
+    let expected = format!("/x/0: the data expands to {} bytes", 16u64 << 40);
+    run(&scratch, "dump model.h5 x/0").assert_has(2, &expected);
 }
 
 #[test]
@@ -215,7 +218,10 @@ fn bytes_to_load(scratch: &Scratch) -> u64 {
         let middle = u64::midpoint(too_few, enough);
         match Options::new().max_bytes(middle).from_file::<Value>(scratch) {
             Ok(_) => enough = middle,
-            Err(_) => too_few = middle,
+            Err(error) => {
+                assert_eq!(error.remedy(), Some("Options::max_bytes"));
+                too_few = middle;
+            }
         }
     }
     enough
@@ -276,4 +282,12 @@ fn a_well_compressed_mask_is_ordinary() {
     dump.stdout.take().unwrap().read_exact(&mut start).unwrap();
     assert_eq!(&start, b"[\n  [\n    [0, 0");
     assert_eq!(dump.wait().unwrap().code(), Some(141));
+}
+
+#[test]
+fn a_slice_pays_once_for_a_shared_value() {
+    let scratch = Scratch::saved(&vec![Shared::new(vec![1u8; 5000]); 20]);
+    let sliced = run(&scratch, "dump model.h5 --slice 1: --max-bytes 6000");
+    assert_eq!(sliced.json(), json!(vec![vec![1; 5000]; 19]));
+    run(&scratch, "dump model.h5 --slice 1: --max-bytes 5000").assert_has(2, "--max-bytes");
 }

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 use serde_hdf5::{Layout, Options, Value};
+use test_support::python::Scratch;
 
 use super::sample::model;
 use super::{Outcome, assert_snapshot, run, transcript};
-use crate::python::Scratch;
 
 /// Two files with a dataset `x` each, from two Python expressions.
 fn written_pair(old: &str, new: &str) -> Scratch {
@@ -172,4 +172,88 @@ fn diff_compares_every_entry_of_a_repeated_key() {
 fn diff_sees_the_shape_of_an_empty_array_of_strings() {
     let pair = written_pair("np.zeros((0, 3), 'S2')", "np.zeros((0, 5), 'S2')");
     diff(&pair).assert_is(1, "~ /x  array[0, 3] → array[0, 5]\n");
+}
+
+#[derive(Clone, Serialize)]
+struct Sample {
+    id: u32,
+    loss: Option<f32>,
+    name: String,
+    tokens: Vec<u16>,
+    pair: [f64; 2],
+    action: Result<(u8, bool), String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra: Option<u8>,
+    #[serde(rename = "a/b")]
+    escaped: u8,
+}
+
+fn samples() -> Vec<Sample> {
+    let sample = |id: u32| Sample {
+        id,
+        loss: (!id.is_multiple_of(5)).then_some(1.0),
+        name: format!("sample {id}"),
+        tokens: vec![7; id as usize % 4],
+        pair: [1.0, 2.0],
+        action: if id.is_multiple_of(2) {
+            Ok((1, true))
+        } else {
+            Err("no".into())
+        },
+        extra: id.is_multiple_of(3).then_some(1),
+        escaped: 0,
+    };
+    (0..3000).map(sample).collect()
+}
+
+#[test]
+fn long_tables_report_each_change_once_in_the_order_of_their_rows() {
+    let mut new = samples();
+    new[2999].id = 3000;
+    for row in [40, 41, 2000] {
+        new[row].pair = [1.5, 2.5];
+    }
+    for row in [10, 11, 1500] {
+        new[row].loss = new[row].loss.xor(Some(2.0));
+    }
+    new[1501].loss = Some(3.0);
+    new[700].tokens.push(1);
+    new[2702].tokens[1] = 8;
+    new[801].name = "other".into();
+    new[2801].name = "another".into();
+    new[900].action = Err("yes".into());
+    new[902].action = Ok((2, true));
+    new[1200].extra = None;
+    new[1203].extra = None;
+    new[1204].extra = Some(1);
+    new[2500].escaped = 1;
+    new[2501].escaped = 1;
+
+    let expected = "\
+~ /*/loss  none → f32 2.0, and 2 more rows
+~ /*/pair  6 numbers changed, by up to 0.5 (relative 0.3333)
+~ /*/tokens  u16[0] → u16[1]
+~ /*/name  \"sample 801\" → \"other\", and 1 more row
+- /*/action/Ok  list of 2
++ /*/action/Err  \"yes\"
+~ /*/action/Ok/*  1 number changed, by up to 1 (relative 0.5)
+- /*/extra  u8 1, and 1 more row
++ /*/extra  u8 1
+~ /*/loss  1 number changed, by up to 2 (relative 0.6667)
+~ /*/$=a%2Fb  2 numbers changed, by up to 1 (relative 1)
+~ /*/tokens  1 number changed, by up to 1 (relative 0.125)
+~ /*/id  1 number changed, by up to 1 (relative 3.333e-4)
+";
+    diff(&saved_pair(&samples(), &new)).assert_is(1, expected);
+}
+
+#[test]
+fn long_tables_agree_however_they_are_stored() {
+    let row = |n: u32| (n, vec![f64::from(n); 2], format!("row {n}"), Some(n));
+    let rows: Vec<_> = (0..500).map(row).collect();
+    let pair = Scratch::saved(&std::collections::BTreeMap::from([("log", &rows)]));
+    let mut archive = serde_hdf5::Archive::create(pair.beside("model.h52")).unwrap();
+    archive.extend("log", &rows).unwrap();
+    archive.close().unwrap();
+    diff(&pair).assert_is(0, "");
 }

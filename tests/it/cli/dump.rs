@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde_bytes::Bytes;
+use test_support::python::Scratch;
 
 use super::sample::model;
 use super::{assert_snapshot, run, transcript};
-use crate::python::Scratch;
 
 #[test]
 fn dump_writes_values_and_parts() {

@@ -5,9 +5,9 @@ use std::process::Stdio;
 
 use serde_hdf5::Archive;
 use serde_json::{Value, json};
+use test_support::python::Scratch;
 
 use super::{program, run};
-use crate::python::Scratch;
 
 #[test]
 fn new_rows_are_printed_as_json_lines() {

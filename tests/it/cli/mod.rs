@@ -15,7 +15,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_serde-hdf5");
 

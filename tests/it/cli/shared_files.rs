@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::de::IgnoredAny;
+use test_support::python::Scratch;
 
 use super::{assert_snapshot, program, run};
-use crate::python::Scratch;
 use crate::repack::fixtures;
 
 fn fixture(name: &str) -> PathBuf {

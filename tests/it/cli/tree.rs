@@ -1,10 +1,10 @@
 //! The command `tree`.
 
 use serde_hdf5::{Compression, Options};
+use test_support::python::Scratch;
 
 use super::sample::model;
 use super::{assert_snapshot, run, transcript};
-use crate::python::Scratch;
 
 #[test]
 fn tree_shows_types_tables_ties_and_folds() {

@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::io::{Seek, SeekFrom, Write};
 
 use serde_hdf5::Options;
+use test_support::python::{self, Scratch};
 
 use super::{Outcome, program, run};
-use crate::python::{self, Scratch};
 
 fn overwrite_a_byte(mut file: &File, offset: u64) {
     file.seek(SeekFrom::Start(offset)).unwrap();
@@ -64,6 +64,30 @@ fn verify_names_the_damaged_dataset() {
     let expected = "damaged /g/bad: a chunk fails its Fletcher-32 checksum\nmodel.h5: damaged\n";
     run(&scratch, "verify model.h5").assert_is(1, expected);
     run(&scratch, "tree model.h5 --stats").assert_has(1, "not read: a chunk fails");
+}
+
+#[test]
+fn verify_finds_a_late_row_whose_columns_disagree() {
+    #[derive(serde::Serialize)]
+    enum Event {
+        Start,
+        Scores(Vec<u32>),
+    }
+    let event = |step: u32| match step % 2 {
+        0 => Event::Start,
+        _ => Event::Scores((0..step % 5).collect()),
+    };
+    let log: Vec<_> = (0..5000).map(event).collect();
+    let damages = [
+        ("f['$tag'][4001] = 9", "row 4001 names no variant"),
+        ("f['Scores/offsets'][2001] = 1", "the offsets 4000 and 1"),
+    ];
+    for (damage, cause) in damages {
+        let scratch = Scratch::saved(&log);
+        assert_both_commands_find_it_sound(&scratch);
+        scratch.edit(damage);
+        run(&scratch, "verify model.h5").assert_has(1, cause);
+    }
 }
 
 #[test]

@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 use serde_hdf5::{Archive, ElementType, Matrix, Tensor};
+use test_support::python::{self, Scratch};
 
 use super::{Stored, get, get_from_file};
-use crate::python::{self, Scratch};
 
 #[test]
 fn pandas_empty_arrays_are_empty() {

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use ndarray::{Array1, Array3, Array4, arr2};
 use serde::Deserialize;
-use serde_hdf5::{Archive, ElementType, ErrorKind, Matrix, Region, Tensor, Value};
+use serde_hdf5::{Archive, ElementType, ErrorKind, Matrix, Options, Region, Tensor, Value, hdf5};
 use serde_json::json;
+use test_support::python::Scratch;
 
 use super::{Complex, CsMat, Stored, get, get_from_file};
-use crate::python::Scratch;
 
 /// A file as MATLAB's `save -v7.3` would write it.
 fn matlab_file() -> Scratch {
@@ -235,4 +235,22 @@ fn files_that_matlab_wrote_load() {
         let error = archive.get::<serde_json::Value>(path).unwrap_err();
         assert!(error.message().contains(class), "{error}");
     }
+}
+
+#[test]
+fn without_conventions_every_door_gives_the_stored_axes() {
+    #[derive(Deserialize)]
+    struct Workspace {
+        wide: Vec<Vec<f64>>,
+    }
+
+    let file = matlab_file();
+    let stored = [[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]];
+    let options = Options::new().conventions(false);
+    assert_eq!(options.from_file::<Workspace>(&file).unwrap().wide, stored);
+    let archive = options.open(&file).unwrap();
+    assert_eq!(archive.get::<Vec<Vec<f64>>>("wide").unwrap(), stored);
+    let root = hdf5::File::open(&file).unwrap();
+    let wide: Vec<Vec<f64>> = options.from_group(&root, "wide").unwrap();
+    assert_eq!(wide, stored);
 }

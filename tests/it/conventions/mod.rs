@@ -13,8 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 use serde_hdf5::{Archive, ElementType, ErrorKind, Matrix, SparseVector, Tensor, Value};
 use serde_json::json;
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 /// Loads a value, and checks that it loads alike from the `Value` of the same place.
 #[track_caller]
@@ -195,7 +194,7 @@ fn nested_sequences_in_a_value_load_as_arrays() {
     assert_eq!(cube[(1, 1, 0)], 3.0);
 }
 
-/// The fields of sprs's matrix, whose own tests are in `models/`.
+/// The fields of sprs's matrix, whose own tests are in `examples/models/`.
 #[derive(PartialEq, Deserialize)]
 struct CsMat {
     storage: String,

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_hdf5::{Archive, ElementType, Matrix, Region, Tensor, Value};
 use serde_json::json;
+use test_support::python::{self, Scratch};
 
 use super::{Stored, get, get_from_file};
-use crate::python::{self, Scratch};
 
 /// A file, and what xarray loads for each of its variables.
 fn weather() -> (Scratch, BTreeMap<String, Vec<Option<f64>>>) {

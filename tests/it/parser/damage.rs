@@ -8,9 +8,9 @@ use std::ops::Range;
 use std::panic::catch_unwind;
 
 use serde_hdf5::{ErrorKind, Options, Value};
+use test_support::python::{self, Scratch};
 
 use crate::hostile::everything;
-use crate::python::{self, Scratch};
 
 const CHECKSUM_BYTES: usize = 4;
 /// The structures that end with a checksum.

@@ -1,8 +1,7 @@
 //! The filters that we decode, and those that are left to libhdf5.
 
 use serde_hdf5::{Archive, ErrorKind, Options, Tensor, Value};
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 /// Checks that each dataset in `filtered` loads like the one of its name in `plain`, and that libhdf5
 /// is not needed for that.

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_hdf5::{Archive, ElementType, ErrorKind, ExternalFiles, Options, Tensor, Value};
-
-use crate::python::{self, Scratch};
+use test_support::python::{self, Scratch};
 
 #[test]
 fn the_latest_formats_load_and_copy() {

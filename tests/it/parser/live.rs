@@ -4,8 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use serde_hdf5::{Archive, ErrorKind, Matrix};
-
-use crate::python::{self, Scratch};
+use test_support::python::{self, Scratch};
 
 #[test]
 fn a_file_that_is_being_appended_to_always_shows_whole_rows() {
@@ -99,9 +98,12 @@ fn an_open_archive_keeps_other_tools_from_writing() {
         except BlockingIOError:
             print('locked', end='')";
     let reader = Archive::open(&file).unwrap();
-    assert_eq!(crate::python::run(&file.path, try_to_write), "locked");
+    assert_eq!(
+        test_support::python::run(&file.path, try_to_write),
+        "locked"
+    );
     drop(reader);
-    assert_eq!(crate::python::run(&file.path, try_to_write), "");
+    assert_eq!(test_support::python::run(&file.path, try_to_write), "");
 }
 
 #[test]

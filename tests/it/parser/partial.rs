@@ -1,9 +1,9 @@
 //! A read of a part costs that part. The cost is measured in the bytes that are read.
 
 use serde_hdf5::{Archive, Options};
+use test_support::python::{self, Scratch};
 
 use super::CountingReader;
-use crate::python::{self, Scratch};
 
 #[test]
 fn a_member_of_a_large_group_is_found_without_listing_it() {

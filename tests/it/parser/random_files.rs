@@ -11,8 +11,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_hdf5::{Archive, ElementType, Entry, EntryKind, Region, Tensor, Value};
 use serde_json::json;
-
-use crate::python::{self, Scratch};
+use test_support::python::{self, Scratch};
 
 const FILES: usize = 18;
 

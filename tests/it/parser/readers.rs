@@ -7,9 +7,9 @@ use std::sync::mpsc;
 use std::thread;
 
 use serde_hdf5::{Archive, Compression, ErrorKind, Options, SparseVector, hdf5};
+use test_support::python::Scratch;
 
 use super::CountingReader;
-use crate::python::Scratch;
 
 fn tensors(count: u32, len: u32) -> BTreeMap<String, Vec<u32>> {
     let tensor = |number: u32| (format!("layer {number}"), (number..number + len).collect());

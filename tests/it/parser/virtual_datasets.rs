@@ -1,8 +1,8 @@
 //! Virtual datasets load as h5py reads them, whatever their mappings are.
 
 use serde_hdf5::{ExternalFiles, Matrix, Options, Region};
+use test_support::python::Scratch;
 
-use crate::python::Scratch;
 use crate::safety::{child_command, child_path, finish};
 
 const HELPERS: &str = r#"

@@ -10,9 +10,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 use serde_hdf5::{Matrix, Shared, SparseVector};
+use test_support::python;
 
 use super::types::{Command, Kernel, Shape, Step};
-use crate::python;
 
 /// How often the long form of a list repeats the short one.
 const LONG: usize = 100;

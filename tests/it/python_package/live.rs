@@ -8,9 +8,9 @@ use std::thread;
 use std::time::Duration;
 
 use serde_hdf5::{Archive, Compression, Options};
+use test_support::python::{self, Scratch};
 
 use super::types::Step;
-use crate::python::{self, Scratch};
 use crate::safety::{child_command, child_path};
 use crate::training::readers::states_with_one_footer;
 

@@ -9,9 +9,9 @@ use std::path::Path;
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Layout, Matrix, Options, Shared, SparseVector, Tensor, Value};
+use test_support::python;
 
 use super::types::{Command, Gaussian, Kernel, Linear, Polynomial, Shape, Step, Switch};
-use crate::python;
 
 /// Saves each `NAME.h5` in the folder again as `NAME.back`.
 const RESAVE: &str = r#"

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Deserializer, ErrorKind, Matrix, Serializer, Shared, Value, hdf5};
+use test_support::python::Scratch;
 
 use super::{assert_says, convert};
-use crate::python::Scratch;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Tied<T: 'static> {
@@ -184,7 +184,7 @@ fn a_holder_without_a_place_of_its_own_fails_the_save_if_it_has_a_twin() {
 #[test]
 fn ties_hold_behind_serde_path_to_error() {
     let scratch = Scratch::new();
-    let file = hdf5::File::create(&scratch).unwrap();
+    let file = scratch.open_with_libhdf5(hdf5::OpenMode::Create);
     let mut serializer = Serializer::new(&file, "model").unwrap();
     serde_path_to_error::serialize(&flat(Tied::new(vec![1u8])), &mut serializer).unwrap();
     serializer.finish().unwrap();

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Matrix, Options, SparseVector};
+use test_support::python::Scratch;
 
 use super::everywhere;
-use crate::python::Scratch;
 
 #[derive(Serialize)]
 pub struct Row {

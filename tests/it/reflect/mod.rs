@@ -2,6 +2,7 @@
 
 mod adapters;
 mod hints;
+mod in_place;
 mod objects;
 mod parameters;
 mod shared;

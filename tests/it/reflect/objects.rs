@@ -9,9 +9,9 @@ use std::rc::Rc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{ErrorKind, Reflect, Shared, Value, registered_types, to_vec};
+use test_support::python::Scratch;
 
 use super::{Dense, Gaussian, Kernel, Linear, assert_says, convert, everywhere, gaussian, kernels};
-use crate::python::Scratch;
 
 #[test]
 fn trait_objects_go_anywhere() {
@@ -202,7 +202,11 @@ fn a_box_takes_only_the_types_that_keep_its_promise() {
     );
 
     let json = serde_json::to_string(&metrics).unwrap();
-    assert!(serde_json::from_str::<Vec<Box<dyn Metric + Sync>>>(&json).is_err());
+    let error = serde_json::from_str::<Vec<Box<dyn Metric + Sync>>>(&json).unwrap_err();
+    assert!(
+        error.to_string().contains("Neither` cannot be loaded as"),
+        "{error}"
+    );
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{ErrorKind, Reflect, Shared, Value};
+use test_support::python::Scratch;
 
 use super::{Dense, Gaussian, Kernel, Linear, Schedule, assert_says, svm};
-use crate::python::Scratch;
 
 #[test]
 fn parameters_are_listed_as_saved() {
@@ -24,8 +24,8 @@ fn parameters_are_listed_as_saved() {
     let file = Scratch::saved(&svm());
     let archive = serde_hdf5::Archive::open(&file).unwrap();
     for path in paths {
-        assert!(svm().parameter(path).is_ok(), "{path}");
-        assert!(archive.entry(path).is_ok(), "{path}");
+        svm().parameter(path).unwrap();
+        assert_eq!(archive.entry(path).unwrap().path(), format!("/{path}"));
     }
 }
 
@@ -302,7 +302,11 @@ fn nested_sequences_set_an_ndarray_field() {
     }
 
     let ragged: Value = serde_json::from_str("[[1], [3, 4]]").unwrap();
-    assert!(layer.set_parameter("weights", ragged).is_err());
+    let error = layer.set_parameter("weights", ragged).unwrap_err();
+    assert_eq!(
+        (error.kind(), error.path()),
+        (ErrorKind::Mismatch, "/weights")
+    );
     assert_eq!(layer.weights, expected);
 }
 

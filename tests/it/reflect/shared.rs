@@ -3,9 +3,9 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{ErrorKind, Reflect, Shared, SparseVector, Value, to_vec};
+use test_support::python::Scratch;
 
 use super::{Svm, convert, everywhere, svm};
-use crate::python::Scratch;
 
 /// Loads a file as the type of `_model`, which is too long to spell.
 fn load_like<T: DeserializeOwned>(file: &Scratch, _model: &T) -> T {
@@ -72,7 +72,8 @@ fn a_cycle_is_an_error_everywhere() {
     });
     link.write().next = Some(link.clone());
     assert_eq!(to_vec(&link).unwrap_err().kind(), ErrorKind::Cycle);
-    assert!(serde_json::to_string(&link).is_err());
+    let error = serde_json::to_string(&link).unwrap_err();
+    assert!(error.to_string().contains("contains itself"), "{error}");
     assert_eq!(link.parameters().len(), 2);
     assert!(format!("{link:?}").contains("Shared(..)"));
     assert_eq!(

@@ -283,7 +283,12 @@ fn a_handwritten_impl_takes_text_by_its_present_values() {
     assert_eq!(manuals[0].note.as_deref(), Some("007"));
     assert_eq!(manuals[0].clip, Some(7.0));
 
-    assert!(manuals.set_parameter_from_str("0/clip", "x").is_err());
+    let error = manuals.set_parameter_from_str("0/clip", "x").unwrap_err();
+    assert_eq!(
+        (error.kind(), error.path()),
+        (ErrorKind::Mismatch, "/0/clip")
+    );
+    assert!(error.message().contains("found the text `x`"), "{error}");
     manuals.set_parameter_from_str("0/clip", "none").unwrap();
     assert_eq!(manuals[0].clip, None);
 }

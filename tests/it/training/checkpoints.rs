@@ -6,8 +6,8 @@ use std::sync::Barrier;
 
 use serde::Serialize;
 use serde_hdf5::{Better, Checkpoints, ErrorKind, Options};
+use test_support::python;
 
-use crate::python;
 use crate::safety::{child_path, spawn};
 
 fn weights(step: u64) -> Vec<u64> {
@@ -275,6 +275,8 @@ fn a_folder_that_is_made_anew_has_one_saver_too() {
     std::fs::remove_dir_all(&folder).unwrap();
     let new_run = Checkpoints::open(&folder).unwrap();
     new_run.save(10, "new").unwrap();
-    assert!(old_run.save(200, "old").is_err());
+    let error = old_run.save(200, "old").unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Io);
+    assert!(error.message().contains("another `Checkpoints`"), "{error}");
     assert_eq!(new_run.steps().unwrap(), [10]);
 }

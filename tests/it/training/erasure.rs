@@ -5,8 +5,7 @@ use std::fs;
 
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Archive, Options, Shared, Value};
-
-use crate::python::{self, Scratch};
+use test_support::python::{self, Scratch};
 
 /// Each secret is a number, and is found as `secret-N-` in text and as this plus `N` in arrays.
 const NUMBER_MARK: u64 = 0x5ec2_e75e_0000_0000;
@@ -310,16 +309,50 @@ fn a_kill_after_a_removal_brings_nothing_back() {
 
 #[test]
 fn replacing_strings_again_and_again_does_not_grow_the_file() {
-    let size_after = |puts: u32| {
+    let options = Options::new().sync(false);
+    for (sessions, puts) in [(1, 50), (25, 1)] {
         let file = Scratch::new();
-        let mut archive = Options::new().sync(false).create(&file).unwrap();
-        for secret in 0..puts {
-            archive.put("names", &vec![text(secret); 100]).unwrap();
-        }
+        let mut archive = options.create(&file).unwrap();
+        archive.put("weights", &vec![0.5; 10_000]).unwrap();
+        archive.put("classes", &vec!["cat", "dog"]).unwrap();
+        archive.put("names", &vec![text(100); 100]).unwrap();
         archive.close().unwrap();
-        file.size()
-    };
-    assert!(size_after(200) < 2 * size_after(10));
+        let first_size = file.size();
+
+        let mut secret = 100;
+        for _ in 0..sessions {
+            let mut archive = options.edit(&file).unwrap();
+            for _ in 0..puts {
+                secret += 1;
+                archive.put("names", &vec![text(secret); 100]).unwrap();
+            }
+            archive.close().unwrap();
+            assert_eq!(file.size(), first_size);
+        }
+        assert_holds_only(&file, [secret]);
+        file.check(&format!(
+            "assert list(f['names'].asstr()) == ['secret-{secret}-'] * 100"
+        ));
+    }
+}
+
+#[test]
+fn old_bytes_do_not_stay_in_what_a_new_value_leaves_unwritten() {
+    #[serde_hdf5::storage]
+    #[derive(Serialize)]
+    struct Chunked {
+        /// Most of the second chunk lies beyond the end.
+        #[hdf5(chunk = [500])]
+        numbers: Vec<u64>,
+    }
+    let file = Scratch::new();
+    let mut archive = Options::new().sync(false).create(&file).unwrap();
+    archive.put("value", &vec![number(1); 5000]).unwrap();
+    archive.put("last", &vec![number(2); 1000]).unwrap();
+    let numbers = vec![number(3); 501];
+    archive.put("value", &Chunked { numbers }).unwrap();
+    archive.close().unwrap();
+    assert_holds_only(&file, [2, 3]);
 }
 
 #[test]

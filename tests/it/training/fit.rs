@@ -7,8 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Archive, ErrorKind};
 use serde_json::json;
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Row {
@@ -46,7 +45,6 @@ fn a_row_of_another_type_is_refused_by_a_sequence_of_groups() {
         (json!("text"), "/log"),
         (json!(null), "/log"),
         (json!([1, 2]), "/log"),
-        (json!({"other": 1}), "/log"),
         (json!({"step": "three"}), "/log/step"),
         (json!({"step": 2.5}), "/log/step"),
         (json!({"step": -1}), "/log/step"),
@@ -64,6 +62,12 @@ fn a_row_of_another_type_is_refused_by_a_sequence_of_groups() {
             "{misfit}"
         );
     }
+    #[derive(Serialize)]
+    struct Other {
+        other: u8,
+    }
+    let error = archive.append("log", &Other { other: 1 }).unwrap_err();
+    assert_eq!((error.kind(), error.path()), (ErrorKind::Mismatch, "/log"));
     let error = archive.append("log", &NewRow { step: 3 }).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Version);
 

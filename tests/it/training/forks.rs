@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_hdf5::{Archive, Checkpoints, ErrorKind, Result, Serializer, recordio};
+use test_support::python::Scratch;
 
-use crate::python::Scratch;
 use crate::safety::{child_path, finish, spawn};
 
 const LEN: usize = 50_000;

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Archive, Compression, Options, Result};
-
-use crate::python::{self, Scratch};
+use test_support::python::{self, Scratch};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {

@@ -5,10 +5,10 @@ use std::fmt::Debug;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_hdf5::{Archive, Compression, ErrorKind, Layout, Matrix, Options};
+use serde_hdf5::{Archive, Compression, ErrorKind, Layout, Matrix, Options, Shared};
+use test_support::python::Scratch;
 
 use super::history::{Variant, record};
-use crate::python::Scratch;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Phase {
@@ -217,9 +217,15 @@ fn an_empty_list_in_the_first_new_row_does_not_decide_the_type_of_its_items() {
 }
 
 #[test]
-fn rows_that_hold_shared_values_are_not_cut_loose() {
-    let shared = serde_hdf5::Shared::new(vec![1.0]);
-    let file = Scratch::saved(&(shared.clone(), vec![(1, shared); 65]));
-    let error = Archive::edit(&file).unwrap().truncate("1", 2).unwrap_err();
-    assert!(error.message().contains("shared values"), "{error}");
+fn rows_that_hold_shared_values_stay_tied_when_they_are_cut() {
+    let (kept, dropped) = (Shared::new(vec![1.0]), Shared::new(vec![2.0]));
+    let rows = [vec![(1, kept.clone()); 33], vec![(2, dropped); 33]].concat();
+    let file = Scratch::saved(&(kept, rows));
+    Archive::edit(&file).unwrap().truncate("1", 2).unwrap();
+
+    type Weights = Shared<Vec<f64>>;
+    let (outside, rows): (Weights, Vec<(i32, Weights)>) = file.load();
+    assert_eq!(rows.len(), 2);
+    assert!(rows.iter().all(|(_, held)| Shared::ptr_eq(held, &outside)));
+    file.check("assert [list(v) for v in f['1/$refs.1'].values()] == [[1.0]]");
 }

@@ -6,9 +6,9 @@ use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_hdf5::{Archive, ErrorKind, Options};
+use test_support::python::{self, Scratch};
 
 use super::history::{CYCLE, Content, Record, Variant, record};
-use crate::python::{self, Scratch};
 
 #[test]
 fn each_reader_keeps_its_state_until_it_refreshes() {

@@ -7,10 +7,10 @@ use std::fs;
 use std::ops::Range;
 
 use serde_hdf5::{Archive, Options};
+use test_support::python::Scratch;
 
 use super::history::{CYCLE, Content, Record, Variant, record};
 use super::trace::{Event, PAGE_BYTES, Tracer, apply, events, mark};
-use crate::python::Scratch;
 use crate::safety::{child_command, child_number, child_path};
 
 fn take_steps(mut writer: Archive, steps: Range<u32>, after_each: impl Fn()) {

@@ -11,9 +11,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use serde_hdf5::{Archive, Checkpoints, ErrorKind, Options};
+use test_support::python::{self, Scratch};
 
 use super::trace::compile_beside;
-use crate::python::{self, Scratch};
 use crate::safety::{child_command, child_path, finish};
 
 fn child_with(fault: &str, test: &str, file: &Scratch) -> Command {

@@ -5,7 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::python::Scratch;
+use test_support::python::Scratch;
+
 use crate::safety::finish;
 
 pub const PAGE_BYTES: usize = 4096;

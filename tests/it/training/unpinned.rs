@@ -4,8 +4,7 @@ use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
 use serde_hdf5::{Archive, ErrorKind, ExternalFiles, Options, Result};
-
-use crate::python::{self, Scratch};
+use test_support::python::{self, Scratch};
 
 /// Enough numbers that a reader does not take them in when it opens the file.
 const LEN: usize = 50_000;

@@ -5,9 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::Serialize;
 use serde_hdf5::{Archive, ErrorKind, Result};
+use test_support::python::{self, Scratch};
 
 use super::history::{Variant, record};
-use crate::python::{self, Scratch};
 use crate::safety::{child_path, finish, spawn};
 
 #[track_caller]
@@ -117,10 +117,12 @@ fn a_panic_or_an_error_takes_back_the_whole_call() {
     archive.append("frames", &vec![1u8; 1 << 20]).unwrap();
 
     let put = || archive.put("p/q/r", &(vec![0.5; 1 << 20], Panicking));
-    assert!(catch_unwind(AssertUnwindSafe(put)).is_err());
+    let payload = catch_unwind(AssertUnwindSafe(put)).unwrap_err();
+    assert!(payload.is::<()>(), "it is another panic");
     // These are several batches, of which only the last does not fit.
-    let frames = (0..12).map(|frame| vec![2u8; (1 << 20) + frame / 11]);
-    archive.extend("frames", frames).unwrap_err();
+    let frames = (0..12).map(|frame| vec![2u16 + frame / 11 * 300; 1 << 20]);
+    let error = archive.extend("frames", frames).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Range, "{error}");
 
     assert_eq!(archive.members("").unwrap().len(), 1);
     archive.append("frames", &vec![3u8; 1 << 20]).unwrap();

@@ -5,9 +5,8 @@ use burn::nn::{BatchNorm, BatchNormConfig, Linear, LinearConfig, LinearLayout};
 use burn::tensor::quantization::{Calibration, QuantScheme};
 use burn::tensor::{Bool, DType, Device, Int, Tensor};
 use serde_hdf5_burn::{ModuleState, load_module, save_module};
-
-use crate::counting_allocator::peak_during;
-use crate::python::Scratch;
+use test_support::allocator::peak_during;
+use test_support::python::Scratch;
 
 fn linear(inputs: usize, outputs: usize) -> Linear {
     LinearConfig::new(inputs, outputs).init(&Device::default())

@@ -9,8 +9,7 @@ use burn::optim::{
 };
 use burn::tensor::{Device, Tensor, TensorData};
 use serde_hdf5_burn::{load_module, load_optimizer, save_module, save_optimizer};
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 fn linear(outputs: usize) -> Linear {
     LinearConfig::new(3, outputs).init(&Device::default().autodiff())

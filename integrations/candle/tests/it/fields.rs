@@ -6,9 +6,8 @@ use candle_core::Device::Cpu;
 use candle_core::{CpuStorage, DType, Storage, Tensor};
 use serde::{Deserialize, Serialize};
 use serde_hdf5_candle::Tensors;
-
-use crate::counting_allocator::peak_during;
-use crate::python::Scratch;
+use test_support::allocator::peak_during;
+use test_support::python::Scratch;
 
 #[derive(Serialize, Deserialize)]
 struct Model<T: Tensors> {

@@ -5,8 +5,7 @@ use candle_core::{DType, Tensor};
 use serde::Deserialize;
 use serde_hdf5::{Archive, Options, safetensors};
 use serde_hdf5_candle::var_builder;
-
-use crate::python::{self, Scratch};
+use test_support::python::{self, Scratch};
 
 #[derive(Deserialize)]
 struct Bert {

@@ -5,9 +5,8 @@ use candle_core::{DType, Tensor};
 use candle_nn::{Linear, VarBuilder, VarMap};
 use serde_hdf5::Archive;
 use serde_hdf5_candle::{load_var_map, save_var_map, var_builder};
-
-use crate::counting_allocator::peak_during;
-use crate::python::Scratch;
+use test_support::allocator::peak_during;
+use test_support::python::Scratch;
 
 fn trainable() -> (VarMap, Linear) {
     let variables = VarMap::new();
@@ -39,7 +38,8 @@ fn a_load_sets_the_variables_that_the_model_holds() {
     let rows = |layer: &Linear| layer.weight().to_vec2::<f32>().unwrap();
     assert_eq!(rows(&loaded), rows(&saved));
 
-    assert!(load_var_map(&file, &mut VarMap::new()).is_err());
+    let error = load_var_map(&file, &mut VarMap::new()).unwrap_err();
+    assert!(error.to_string().contains("has no variables"), "{error}");
 }
 
 #[test]

@@ -115,9 +115,10 @@ fn an_error_or_a_panic_in_one_value_reaches_all_ranks() {
         assert_fails(saved, 1, "model.h5: the device is lost");
 
         let panicking = || save(world, path, &on_rank_1(Trouble::Panic));
-        match catch_unwind(AssertUnwindSafe(panicking)) {
-            Ok(saved) => assert_fails(saved, 1, "it has panicked"),
-            Err(_) => assert_eq!(world.rank(), 1),
+        let outcome = catch_unwind(AssertUnwindSafe(panicking));
+        assert_eq!(outcome.is_err(), world.rank() == 1);
+        if let Ok(saved) = outcome {
+            assert_fails(saved, 1, "it has panicked");
         }
     });
 }

@@ -7,8 +7,7 @@ use std::process::{Command, Output};
 
 use mpi::topology::SimpleCommunicator;
 use serde_hdf5_mpi::{Sharded, Split};
-
-use crate::python::Scratch;
+use test_support::python::Scratch;
 
 /// It is set for the ranks, and names the file that they work on.
 const FILE_VARIABLE: &str = "SERDE_HDF5_MPI_TEST_FILE";

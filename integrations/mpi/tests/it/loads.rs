@@ -8,9 +8,9 @@ use mpi::traits::Communicator;
 use serde::Deserialize;
 use serde_hdf5::{Layout, Options};
 use serde_hdf5_mpi::{Sharded, Split, load};
+use test_support::python::{self, Scratch};
 
 use crate::job::{counting, on_ranks_after, share};
-use crate::python::{self, Scratch};
 
 #[test]
 fn a_file_from_h5py_loads_along_any_axis() {

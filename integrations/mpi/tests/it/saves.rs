@@ -8,10 +8,10 @@ use mpi::traits::Communicator;
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Compression, Options, Shared, Tensor};
 use serde_hdf5_mpi::{Sharded, Split, load, save, save_with};
+use test_support::allocator::peak_during;
+use test_support::python;
 
-use crate::counting_allocator::peak_during;
 use crate::job::{counting, on_ranks, share};
-use crate::python;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Model<Array> {

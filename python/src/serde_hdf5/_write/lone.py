@@ -110,7 +110,7 @@ def _dataset_with_attributes(slot: Slot, value: Any, attributes: dict[str, Any])
 
 def _dict(slot: Slot, entries: dict[str, Any]) -> None:
     values = list(entries.values())
-    is_struct = isinstance(entries, Fields) or _suit_a_group(values) or any(map(_is_matrix, values))
+    is_struct = isinstance(entries, Fields) or _suit_a_group(values) or any(map(_is_tensor, values))
     if not is_struct:
         _map(slot, Pairs(entries.items()))
         return
@@ -184,6 +184,13 @@ def _suit_columns(items: list[Any]) -> bool:
 
 def _is_scalar(value: Any) -> bool:
     return value is None or isinstance(value, int | float | complex | str | np.generic)
+
+
+def _is_tensor(value: Any) -> bool:
+    """A dict that holds one is taken for a model's parameters, and is a group however long it is."""
+    if isinstance(value, Shared | Labelled):
+        return _is_tensor(value.value)
+    return isinstance(value, Dense | np.ndarray)
 
 
 def _is_matrix(value: Any) -> bool:

@@ -3,8 +3,6 @@
 use std::io::BufWriter;
 use std::path::Path;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_hdf5::shogun::{self, Era};
 use serde_hdf5::{
     Archive, Entry, EntryKind, ErrorKind, Value, dgl, recordio, safetensors, systemds, to_value,
@@ -12,7 +10,6 @@ use serde_hdf5::{
 
 use super::Conversion;
 use super::file_format::FileFormat;
-use crate::declared;
 use crate::failure::{Failure, Result, cause};
 use crate::json::{Inexact, JsonWriter};
 use crate::preview::last_segment;
@@ -27,7 +24,7 @@ impl Conversion<'_> {
     pub(super) fn export(&self, hdf5: &Path) -> Result<()> {
         let archive = self.reading.open(hdf5)?;
         let path = self.arguments.path.as_deref().unwrap_or_default();
-        self.bar.set_total(declared::check(&archive, path)?);
+        self.bar.set_total(archive.entry(path)?.reserve_all()?);
 
         match self.to {
             FileFormat::Hdf5 => unreachable!("writing HDF5 is an import"),
@@ -47,7 +44,7 @@ impl Conversion<'_> {
     fn export_json(&self, archive: &Archive) -> Result<()> {
         let input = &self.arguments.input;
         let output = &self.arguments.output;
-        let written = serde_hdf5::__replace_file(output, |file| {
+        let written = self.reading.replace_file(output, |file| {
             let mut json = JsonWriter::new(BufWriter::new(file), input, Inexact::Refuse);
             json.whole_file(archive)?;
             json.finish()
@@ -103,10 +100,41 @@ impl Conversion<'_> {
 
     fn export_dgl(&self, root: &Entry<'_>) -> Result<()> {
         let output = &self.arguments.output;
-        if has_graphs(root) {
-            dgl::write(output, &self.load_all_of(root)?)?;
-        } else {
-            dgl::write_tensors(output, &self.load_all_of(root)?)?;
+        if !has_graphs(root) {
+            let tensors = root.get()?;
+            self.check_tensors_are_kept(root, &tensors)?;
+            return Ok(dgl::write_tensors(output, &tensors)?);
+        }
+
+        let file: dgl::GraphFile = root.get()?;
+        self.check_is_bare(root)?;
+        for member in root.members()? {
+            let member = member?;
+            match member.name() {
+                "graphs" => self.check_graphs_are_kept(&member, &file.graphs)?,
+                "labels" => self.check_tensors_are_kept(&member, &file.labels)?,
+                _ => return Err(self.cannot_hold(member.path(), "this member")),
+            }
+        }
+        Ok(dgl::write(output, &file)?)
+    }
+
+    fn check_graphs_are_kept(&self, list: &Entry<'_>, graphs: &[dgl::HeteroGraph]) -> Result<()> {
+        self.check_is_bare(list)?;
+        for (entry, graph) in list.members()?.zip(graphs) {
+            self.check_is_kept(&entry?, &to_value(graph)?)?;
+        }
+        Ok(())
+    }
+
+    fn check_tensors_are_kept(&self, group: &Entry<'_>, tensors: &dgl::Tensors) -> Result<()> {
+        self.check_is_bare(group)?;
+        for member in group.members()? {
+            let member = member?;
+            if !tensors.contains_key(member.name()) {
+                return Err(self.cannot_hold(member.path(), "this member"));
+            }
+            self.check_is_bare(&member)?;
         }
         Ok(())
     }
@@ -137,8 +165,8 @@ impl Conversion<'_> {
         };
         let first = first?;
         if let recordio::Content::Image = root.entry("recordio")?.get()? {
-            self.load_all_of::<recordio::ImageRecord>(&first)?;
-            return Ok(());
+            let image: recordio::ImageRecord = first.get()?;
+            return self.check_is_kept(&first, &to_value(&image)?);
         }
         let raw_record = Value::Struct([("payload".into(), Value::Unit)].into());
         self.check_is_kept(&first, &raw_record)
@@ -171,14 +199,7 @@ impl Conversion<'_> {
         Ok(())
     }
 
-    /// Loads a type, and fails if it has no place for some member, which serde would ignore.
-    fn load_all_of<T: Serialize + DeserializeOwned>(&self, entry: &Entry<'_>) -> Result<T> {
-        let loaded = entry.get()?;
-        self.check_is_kept(entry, &to_value(&loaded)?)?;
-        Ok(loaded)
-    }
-
-    /// Fails if `entry` has anything that is missing from `kept`.
+    /// Fails if `entry` has anything that is missing from `kept`. serde ignores such a member.
     fn check_is_kept(&self, entry: &Entry<'_>, kept: &Value) -> Result<()> {
         self.check_is_bare(entry)?;
         let has_members = matches!(kept, Value::Struct(_) | Value::Sequence(_));

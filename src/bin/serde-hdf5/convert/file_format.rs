@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use serde_hdf5::{Archive, Options, safetensors};
+use serde_hdf5::{Archive, Options};
 
+use super::shard_index::is_shard_index;
 use crate::failure::{Failure, Result};
 
 const DGL_GRAPHS_MAGIC: [u8; 8] = 0xDD2E_4FF0_46B4_A13F_u64.to_le_bytes();
@@ -19,14 +20,12 @@ const START_LEN: u64 = 9;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum FileFormat {
-    #[value(alias = "h5")]
     Hdf5,
     Safetensors,
     Json,
     Shogun,
     Systemds,
     Dgl,
-    #[value(alias = "rec", alias = "recordio")]
     Mxnet,
 }
 
@@ -75,7 +74,7 @@ impl FileFormat {
         if let Some(format) = Self::of_magic(&start) {
             return Ok(format);
         }
-        if safetensors::__is_index(file) {
+        if is_shard_index(file) {
             return Ok(Self::Safetensors);
         }
         if let Some(container) = pytorch_container(&start) {

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_hdf5::{Options, Value, dgl, recordio, safetensors};
 
 use super::file_format::{FileFormat, is_dgl_tensors};
+use super::json_value::JsonValue;
 use super::{Conversion, RecordsFlag, json_input};
 use crate::failure::Result;
 
@@ -15,7 +16,10 @@ impl Conversion<'_> {
         match self.from {
             FileFormat::Hdf5 | FileFormat::Systemds => writing.repack(input, output)?,
             FileFormat::Safetensors => safetensors::import(input, output, writing)?,
-            FileFormat::Json => writing.to_file(output, &json_input::read(input)?)?,
+            FileFormat::Json => {
+                let text = json_input::read(input)?;
+                writing.to_file(output, &JsonValue::new(&text))?;
+            }
             FileFormat::Shogun => {
                 let value: Value = self.reading.from_file(input)?;
                 writing.to_file(output, &value)?;

@@ -1,30 +1,31 @@
-//! A JSON file as a value, with its lists of numbers as arrays.
+//! Reading a JSON file, and refusing what would not arrive as it is written.
 
-use std::fs;
 use std::path::Path;
+use std::{fmt, fs};
 
-use serde_hdf5::{ElementType, Tensor, Value};
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use crate::failure::{Failure, Result};
 
-/// A list becomes an array of the first of these types that holds all of its numbers exactly.
-const ARRAY_TYPES: [ElementType; 3] = [ElementType::I64, ElementType::U64, ElementType::F64];
-
+/// Programs on Windows often start a text file with it.
+pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 const NON_FINITE: [&str; 2] = ["NaN", "Infinity"];
 /// serde_json refuses to open the list or the object that would be at this level.
 const MAX_DEPTH: usize = 128;
 
-pub fn read(file: &Path) -> Result<Value> {
-    let text = fs::read_to_string(file).map_err(|cause| Failure::in_file(file, cause))?;
-    // Programs on Windows often start a text file with a byte order mark.
-    let text = text.trim_start_matches('\u{feff}');
-    let value =
-        serde_json::from_str(text).map_err(|error| Failure::in_file(file, cause(&error, text)))?;
-    if let Some(integer) = first_too_wide_integer(text) {
+/// The text of a file that holds one valid JSON value.
+pub fn read(file: &Path) -> Result<String> {
+    let mut text = fs::read_to_string(file).map_err(|cause| Failure::in_file(file, cause))?;
+    let marks_len = text.len() - text.trim_start_matches(BYTE_ORDER_MARK).len();
+    text.drain(..marks_len);
+    if let Err(error) = serde_json::from_str::<Checked>(&text) {
+        return Err(Failure::in_file(file, cause(&error, &text)));
+    }
+    if let Some(integer) = first_too_wide_integer(&text) {
         let cause = format!("the integer {integer} does not fit in 64 bits");
         return Err(Failure::in_file(file, cause));
     }
-    Ok(with_arrays(value))
+    Ok(text)
 }
 
 /// What is wrong with the text, where serde_json's own words would not tell.
@@ -86,68 +87,48 @@ fn after_string(text: &str) -> &str {
     chars.as_str()
 }
 
-/// Turns lists of numbers into arrays, and gives integers one type whatever their sign.
-fn with_arrays(value: Value) -> Value {
-    match value {
-        Value::U64(number) => match i64::try_from(number) {
-            Ok(signed) => Value::I64(signed),
-            Err(_) => value,
-        },
-        Value::Struct(fields) => {
-            let fields = fields.into_iter();
-            Value::Struct(
-                fields
-                    .map(|(name, field)| (name, with_arrays(field)))
-                    .collect(),
-            )
-        }
-        Value::Map(entries) => {
-            let entries = entries.into_iter();
-            Value::Map(
-                entries
-                    .map(|(key, value)| (key, with_arrays(value)))
-                    .collect(),
-            )
-        }
-        Value::Sequence(items) => {
-            let items: Vec<Value> = items.into_iter().map(with_arrays).collect();
-            for element_type in ARRAY_TYPES {
-                if let Some(array) = stack(&items, element_type) {
-                    return Value::Tensor(array);
-                }
-            }
-            Value::Sequence(items)
-        }
-        other => other,
+/// Any JSON value, which is parsed as strictly as a `Value` is, and dropped.
+///
+/// serde_json checks neither the depth nor the range of numbers for `IgnoredAny`.
+struct Checked;
+
+impl<'de> Deserialize<'de> for Checked {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self)
     }
 }
 
-/// Numbers, or arrays of one shape, as one array, if `element_type` holds them all exactly.
-fn stack(items: &[Value], element_type: ElementType) -> Option<Tensor> {
-    let row_shape = as_tensor(items.first()?)?.shape().to_vec();
-    let mut bytes = Vec::new();
-    for item in items {
-        let row = as_tensor(item)?;
-        // A float stays a float even if it is whole.
-        let is_narrowed =
-            row.element_type() == ElementType::F64 && element_type != ElementType::F64;
-        if is_narrowed || row.shape() != row_shape {
-            return None;
+macro_rules! accept {
+    ($($method:ident($($ty:ty)?)),*) => {$(
+        fn $method<E>(self $(, _: $ty)?) -> Result<Self, E> {
+            Ok(self)
         }
-        let row = row.into_type(element_type).ok()?;
-        bytes.extend_from_slice(row.as_bytes());
-    }
-    let mut shape = vec![items.len()];
-    shape.extend(row_shape);
-    Tensor::from_bytes(element_type, shape, &bytes).ok()
+    )*};
 }
 
-fn as_tensor(item: &Value) -> Option<Tensor> {
-    match item {
-        Value::I64(number) => Tensor::new([], vec![*number]).ok(),
-        Value::U64(number) => Tensor::new([], vec![*number]).ok(),
-        Value::F64(number) => Tensor::new([], vec![*number]).ok(),
-        Value::Tensor(tensor) => Some(tensor.clone()),
-        _ => None,
+impl<'de> Visitor<'de> for Checked {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    accept!(
+        visit_unit(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(Self) = items.next_element()? {}
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self, A::Error> {
+        while let Some((Self, Self)) = members.next_entry()? {}
+        Ok(self)
     }
 }

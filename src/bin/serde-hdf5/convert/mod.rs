@@ -4,7 +4,9 @@ mod export;
 mod file_format;
 mod import;
 mod json_input;
+mod json_value;
 mod progress_bar;
+mod shard_index;
 mod urls;
 
 use std::path::{Path, PathBuf};
@@ -64,7 +66,7 @@ pub struct ConvertArguments {
     #[arg(long, conflicts_with = "ignore_seal")]
     seal: bool,
     /// For safetensors: convert only the value at this path
-    #[arg(long, value_name = "PATH", alias = "at")]
+    #[arg(long, value_name = "PATH")]
     path: Option<String>,
     /// For MXNet: the .idx file to read or to write
     #[arg(long, value_name = "FILE")]

@@ -1,10 +1,12 @@
 //! Walking two files side by side.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use indexmap::IndexMap;
 use serde_hdf5::{Archive, Entry, EntryKind, Error, Result, Value, safetensors};
 
+use super::columns::BlockChanges;
 use super::findings::{Findings, ValueChange};
 use super::numbers::{Deviation, Tolerance};
 use super::pairing::Unpaired;
@@ -12,6 +14,10 @@ use super::summary::{replacement, summary, type_summary};
 use crate::failure::Failure;
 use crate::preview::{kind_name, last_segment, shape_text};
 use crate::reading::BLOCK_LEN;
+use crate::row_blocks::RowBlocks;
+
+/// A shorter table is walked. Each of its few rows may hold long tables of its own.
+const MIN_ROWS_FOR_BLOCKS: usize = 65;
 
 /// The path under which a difference is reported. In it, `*` stands for any row of a table.
 #[derive(Clone, Default)]
@@ -191,18 +197,75 @@ impl Comparison {
             self.empty_sequences(old, new, path);
             return Ok(());
         }
-        if old_rows.len() == new_rows.len() || !path.is_in_table {
+        if !path.is_in_table {
             return self.members(old_rows, new_rows, path, Membership::Rows);
         }
-        // One line stands for all the rows that a table has gained or lost.
-        self.note(path, replacement(old, new)?);
+        if old_rows.len() != new_rows.len() {
+            // One line stands for all the rows that a table has gained or lost.
+            self.note(path, replacement(old, new)?);
+        }
         let len = old_rows.len().min(new_rows.len());
+        if len >= MIN_ROWS_FOR_BLOCKS && !is_stored_as_groups(old) && !is_stored_as_groups(new) {
+            return self.tables(old, new, len, path);
+        }
         self.members(
             old_rows.take(len),
             new_rows.take(len),
             path,
             Membership::Rows,
         )
+    }
+
+    /// Compares the first `len` rows of two tables, a block at a time.
+    fn tables<'a>(
+        &mut self,
+        old: &Entry<'a>,
+        new: &Entry<'a>,
+        len: usize,
+        path: &ReportPath,
+    ) -> Result<()> {
+        let mut blocks = RowBlocks::new(len);
+        while let Some(rows) = blocks.next() {
+            match self.block_changes(old, new, rows.clone(), path) {
+                Ok((changes, bytes)) => {
+                    blocks.note_size(bytes);
+                    let walked = changes.rows_to_walk().map(|row| rows.start + row);
+                    self.rows(old, new, walked, path)?;
+                    changes.add_to(&mut self.findings);
+                }
+                // The walk takes what a table cannot hold, and reports what cannot be read.
+                Err(_) => self.rows(old, new, rows, path)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// How some rows differ, and how much memory the larger side of them takes.
+    fn block_changes(
+        &self,
+        old: &Entry<'_>,
+        new: &Entry<'_>,
+        rows: Range<usize>,
+        path: &ReportPath,
+    ) -> Result<(BlockChanges, usize)> {
+        let old = old.table(rows.clone())?;
+        let new = new.table(rows)?;
+        let mut changes = BlockChanges::between(&old, &new, &path.below("*").text, self.tolerance)?;
+        changes.walk_new_findings(&self.findings);
+        Ok((changes, old.memory_bytes().max(new.memory_bytes())))
+    }
+
+    /// Compares some rows of two tables value by value.
+    fn rows<'a>(
+        &mut self,
+        old: &Entry<'a>,
+        new: &Entry<'a>,
+        rows: impl Iterator<Item = usize> + Clone,
+        path: &ReportPath,
+    ) -> Result<()> {
+        let old_rows = rows.clone().map(|row| old.entry(&row.to_string()));
+        let new_rows = rows.map(|row| new.entry(&row.to_string()));
+        self.members(old_rows, new_rows, path, Membership::Rows)
     }
 
     /// Two arrays without rows can still differ in their other axes.
@@ -338,6 +401,11 @@ impl Comparison {
         }
         Ok(())
     }
+}
+
+/// Whether a sequence has an object for each element, and so no columns to compare.
+fn is_stored_as_groups(sequence: &Entry<'_>) -> bool {
+    sequence.object_id().is_some() && !sequence.is_columns() && sequence.storage().is_none()
 }
 
 fn quoted_metadata(archive: &Archive) -> Result<IndexMap<String, String>> {

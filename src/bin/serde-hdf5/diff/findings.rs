@@ -36,7 +36,7 @@ pub struct Findings(IndexMap<(String, Discriminant<ValueChange>), Finding>);
 impl Findings {
     pub fn add(&mut self, path: &str, change: ValueChange) {
         match self.0.entry((path.into(), mem::discriminant(&change))) {
-            Occupied(first) => first.into_mut().repeat(change),
+            Occupied(first) => first.into_mut().repeat(change, 1),
             Vacant(slot) => {
                 slot.insert(Finding {
                     path: path.into(),
@@ -47,15 +47,28 @@ impl Findings {
         }
     }
 
+    /// Whether there is a finding with this sort of change at `path`.
+    pub fn has(&self, path: &str, change: &ValueChange) -> bool {
+        self.0
+            .contains_key(&(path.into(), mem::discriminant(change)))
+    }
+
+    /// Counts `times` more rows toward the finding that has this sort of change at `path`.
+    pub fn repeat(&mut self, path: &str, change: ValueChange, times: u64) {
+        if let Some(first) = self.0.get_mut(&(path.into(), mem::discriminant(&change))) {
+            first.repeat(change, times);
+        }
+    }
+
     pub fn into_vec(self) -> Vec<Finding> {
         self.0.into_values().collect()
     }
 }
 
 impl Finding {
-    /// Takes in the same sort of change in another row.
-    fn repeat(&mut self, change: ValueChange) {
-        self.times += 1;
+    /// Takes in the same sort of change in `times` other rows.
+    fn repeat(&mut self, change: ValueChange, times: u64) {
+        self.times += times;
         if let ValueChange::Numbers(total) = &mut self.change
             && let ValueChange::Numbers(more) = change
         {

@@ -1,10 +1,12 @@
 //! The command `diff`.
 
+mod columns;
 mod compare;
 mod exact;
 mod findings;
 mod numbers;
 mod pairing;
+mod parts;
 mod summary;
 
 use std::io::Write;
@@ -15,7 +17,7 @@ use self::numbers::Tolerance;
 use crate::failure::Result;
 use crate::location::Location;
 use crate::reading::ReadingFlags;
-use crate::{Status, declared, json, terminal};
+use crate::{Status, json, terminal};
 
 const HELP: &str = "\
 Values are compared, not how they are stored: layout, compression and the order of members make no
@@ -60,8 +62,8 @@ pub fn run(arguments: &DiffArguments) -> Result<Status> {
     let options = arguments.reading.options();
     let old = Location::of(&arguments.a).open(&options)?;
     let new = Location::of(&arguments.b).open(&options)?;
-    declared::check(&old, "")?;
-    declared::check(&new, "")?;
+    old.entry("")?.reserve_all()?;
+    new.entry("")?.reserve_all()?;
 
     let mut comparison = Comparison::new(Tolerance {
         absolute: arguments.atol,

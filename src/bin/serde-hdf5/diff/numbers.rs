@@ -1,6 +1,7 @@
 //! Comparing the numbers of two arrays.
 
 use std::fmt::{self, Display};
+use std::iter::repeat_n;
 
 use serde::Serialize;
 use serde_hdf5::{ElementType, Result, Tensor};
@@ -20,7 +21,7 @@ pub struct Tolerance {
 }
 
 /// How far apart the numbers are that do not agree.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Deviation {
     pub differing: u64,
     /// How many of them are NaN or infinite on one side. The maxima leave these out.
@@ -55,16 +56,27 @@ impl Deviation {
         if old == new {
             return Ok(());
         }
-        if scalars_suffice(old.element_type(), new.element_type()) {
-            for (old, new) in scalars(old)?.zip(scalars(new)?) {
-                self.record(Difference::of_scalars(old, new), tolerance);
-            }
-        } else {
-            for (old, new) in exact_numbers(old)?.zip(exact_numbers(new)?) {
-                self.record(Difference::of_exact(&old, &new), tolerance);
-            }
-        }
-        Ok(())
+        for_each_difference(old, new, |difference| self.record(difference, tolerance))
+    }
+
+    /// Compares two tensors that hold arrays of these `lens` back to back, each array by itself.
+    pub fn of_each(
+        old: Tensor,
+        new: Tensor,
+        lens: impl ExactSizeIterator<Item = usize>,
+        tolerance: Tolerance,
+    ) -> Result<Vec<Self>> {
+        let mut deviations = vec![Self::default(); lens.len()];
+        let mut owners = lens
+            .enumerate()
+            .flat_map(|(array, len)| repeat_n(array, len));
+        for_each_difference(old, new, |difference| {
+            let array = owners
+                .next()
+                .expect("the lengths add up to that of the tensors");
+            deviations[array].record(difference, tolerance);
+        })?;
+        Ok(deviations)
     }
 
     fn record(&mut self, difference: Difference, tolerance: Tolerance) {
@@ -97,6 +109,19 @@ impl Deviation {
         self.max_absolute = self.max_absolute.max(other.max_absolute);
         self.max_relative = self.max_relative.max(other.max_relative);
     }
+}
+
+fn for_each_difference(old: Tensor, new: Tensor, mut take: impl FnMut(Difference)) -> Result<()> {
+    if scalars_suffice(old.element_type(), new.element_type()) {
+        for (old, new) in scalars(old)?.zip(scalars(new)?) {
+            take(Difference::of_scalars(old, new));
+        }
+    } else {
+        for (old, new) in exact_numbers(old)?.zip(exact_numbers(new)?) {
+            take(Difference::of_exact(&old, &new));
+        }
+    }
+    Ok(())
 }
 
 /// Whether [`Difference::of_scalars`], which is the quicker way, compares two types exactly.

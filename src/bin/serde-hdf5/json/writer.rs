@@ -45,8 +45,9 @@ impl<'a, W: Write> JsonWriter<'a, W> {
 
     /// Writes a file's value. Metadata from safetensors goes under the key that it had there.
     pub fn whole_file(&mut self, archive: &Archive) -> Result<()> {
+        let metadata = safetensors::metadata(archive)?;
         let root = archive.entry("")?;
-        let Some(metadata) = safetensors::metadata(archive)? else {
+        let Some(metadata) = metadata else {
             return self.value(&root);
         };
         self.text.begin_object()?;

@@ -79,7 +79,7 @@ pub fn run(arguments: &TreeArguments) -> Result<Status> {
         root,
         metadata,
         totals: outliner.totals,
-        file_bytes: archive.__file_size()?,
+        file_bytes: archive.file_size()?,
     };
 
     let status = match outliner.status {

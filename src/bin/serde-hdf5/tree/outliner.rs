@@ -7,8 +7,7 @@ use serde_hdf5::{Entry, EntryKind, Error, ErrorKind, Result};
 use super::outline::{Outline, Totals};
 use super::stats::Stats;
 use crate::Status;
-use crate::damage::is_damage;
-use crate::declared::{self, SizeTally};
+use crate::damage::{is_damage, is_refusal};
 use crate::failure::cause;
 use crate::preview::{kind_name, last_segment, preview};
 
@@ -112,7 +111,7 @@ impl Outliner {
     }
 
     fn note_failure(&mut self, error: Error, outline: &mut Outline) -> Result<()> {
-        if self.array_data == ArrayData::Reserve && declared::is_refusal(&error) {
+        if self.array_data == ArrayData::Reserve && is_refusal(&error) {
             return Err(error);
         }
         self.totals.unread += 1;
@@ -225,7 +224,7 @@ impl Outliner {
         outline.dtype = None;
         if entry.object_id().is_none() {
             // A list inside a row can declare any length, and each member is visited below.
-            declared::reserve_elements(entry, members.len())?;
+            entry.reserve_part(&[members.len()])?;
         }
 
         for (position, member) in members.enumerate() {
@@ -347,7 +346,9 @@ impl Outliner {
         self.totals.parameters = self.totals.parameters.saturating_add(len);
         if treatment.is_shown {
             match self.array_data {
-                ArrayData::Reserve => SizeTally::default().add(entry)?,
+                ArrayData::Reserve => {
+                    entry.reserve_all()?;
+                }
                 ArrayData::Read if len > 0 => outline.stats = Some(Stats::of(entry)?),
                 ArrayData::Read | ArrayData::Ignore => {}
             }

@@ -9,10 +9,10 @@ use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_hdf5::{Archive, Entry, EntryKind, Error, ErrorKind, Options, Result, Value};
 
 use super::{ChildMessage, Completion, Problem, SealState, VerifyArguments};
-use crate::damage::is_damage;
-use crate::declared::{self, SizeTally};
+use crate::damage::{is_damage, is_refusal};
 use crate::failure::cause;
 use crate::reading::BLOCK_LEN;
+use crate::row_blocks::RowBlocks;
 use crate::system;
 
 pub fn run(arguments: &VerifyArguments, file: &Path, seconds: u64) -> io::Result<()> {
@@ -77,10 +77,10 @@ fn check_file(file: &Path, options: &Options) -> Result<Completion> {
 
 /// A sealed file that is under edit opens too, although there is nothing to check it against.
 fn state_of_seal(archive: &Archive) -> Result<SealState> {
-    if archive.__is_seal_under_edit()? {
-        Ok(SealState::UnderEdit)
-    } else {
+    if archive.is_sealed()? {
         Ok(SealState::Intact)
+    } else {
+        Ok(SealState::UnderEdit)
     }
 }
 
@@ -99,9 +99,7 @@ fn check_under_broken_seal(file: &Path, options: &Options, broken: &Error) -> Re
 /// Runs the passes over a file, and returns the number of its objects.
 fn check_archive(archive: &Archive, so_far: Soundness) -> Result<u64> {
     // Each pass starts from a root of its own, so that each has the whole of the limits.
-    let mut sizes = Inspection::new(Pass::Sizes);
-    sizes.inspect_raw(archive)?;
-    sizes.tally.finish()?;
+    Inspection::new(Pass::Sizes).inspect_raw(archive)?;
 
     let mut objects = Inspection::new(Pass::Objects);
     objects.inspect_raw(archive)?;
@@ -133,31 +131,29 @@ enum Soundness {
 }
 
 /// One pass over a file. It visits each object once, however many links lead to it.
-struct Inspection<'a> {
+struct Inspection {
     pass: Pass,
     seen: HashSet<u128>,
-    tally: SizeTally<'a>,
     soundness: Soundness,
 }
 
-impl<'a> Inspection<'a> {
+impl Inspection {
     fn new(pass: Pass) -> Self {
         Self {
             pass,
             seen: HashSet::new(),
-            tally: SizeTally::default(),
             soundness: Soundness::Intact,
         }
     }
 
-    fn inspect_raw(&mut self, archive: &'a Archive) -> Result<()> {
+    fn inspect_raw(&mut self, archive: &Archive) -> Result<()> {
         match archive.entry("")?.raw()? {
             Some(root) => self.inspect(&root),
             None => Ok(()),
         }
     }
 
-    fn inspect(&mut self, entry: &Entry<'a>) -> Result<()> {
+    fn inspect(&mut self, entry: &Entry<'_>) -> Result<()> {
         if let Some(id) = entry.object_id() {
             if !self.seen.insert(id) {
                 return Ok(());
@@ -166,11 +162,11 @@ impl<'a> Inspection<'a> {
         }
         if self.pass == Pass::Sizes {
             let is_group = entry.kind() == EntryKind::Struct && entry.storage().is_none();
-            return if is_group {
-                self.inspect_members(entry)
-            } else {
-                self.tally.add(entry)
-            };
+            if is_group {
+                return self.inspect_members(entry);
+            }
+            entry.reserve_all()?;
+            return Ok(());
         }
         self.read_content(entry)?;
         for attribute in entry.attributes()? {
@@ -179,7 +175,7 @@ impl<'a> Inspection<'a> {
         Ok(())
     }
 
-    fn read_content(&mut self, entry: &Entry<'a>) -> Result<()> {
+    fn read_content(&mut self, entry: &Entry<'_>) -> Result<()> {
         let is_dataset = entry.storage().is_some();
         if entry.element_type().is_some() {
             let was_read_before = self.pass == Pass::Values && is_dataset;
@@ -192,12 +188,13 @@ impl<'a> Inspection<'a> {
         }
         if entry.is_columns() {
             // A table declares rows that no dataset has to back, so the first pass missed them.
-            let mut tally = SizeTally::default();
-            tally.add(entry)?;
-            tally.finish()?;
+            entry.reserve_all()?;
         }
         match entry.kind() {
-            EntryKind::Sequence if is_dataset || entry.is_columns() => read_rows(entry),
+            // Single rows take what a table cannot hold, and their errors name the row.
+            EntryKind::Sequence if is_dataset || entry.is_columns() => {
+                read_columns(entry).or_else(|_| read_rows(entry))
+            }
             EntryKind::Struct | EntryKind::Sequence | EntryKind::Map => self.inspect_members(entry),
             // A matrix that is stored by columns has no rows to read.
             EntryKind::SparseMatrix if entry.iter::<Value>().is_err() => Ok(()),
@@ -209,7 +206,7 @@ impl<'a> Inspection<'a> {
         }
     }
 
-    fn inspect_members(&mut self, parent: &Entry<'a>) -> Result<()> {
+    fn inspect_members(&mut self, parent: &Entry<'_>) -> Result<()> {
         let mut names = self.member_names(parent).into_iter();
         let mut members = parent.members()?;
         loop {
@@ -240,7 +237,7 @@ impl<'a> Inspection<'a> {
 
     /// Reports the error of one member, unless it must end the whole pass.
     fn note_failure(&mut self, error: Error) -> Result<()> {
-        if self.pass != Pass::Objects && declared::is_refusal(&error) {
+        if self.pass != Pass::Objects && is_refusal(&error) {
             return Err(error);
         }
         // The second pass meets the errors of the first again, and HDF5 allows a link back to an
@@ -251,6 +248,15 @@ impl<'a> Inspection<'a> {
         self.soundness = Soundness::Flawed;
         Ok(report(&error)?)
     }
+}
+
+fn read_columns(sequence: &Entry<'_>) -> Result<()> {
+    let mut blocks = RowBlocks::new(sequence.members()?.len());
+    while let Some(rows) = blocks.next() {
+        let table = sequence.table(rows)?;
+        blocks.note_size(table.memory_bytes());
+    }
+    Ok(())
 }
 
 fn read_rows(sequence: &Entry<'_>) -> Result<()> {

@@ -24,6 +24,29 @@ pub(crate) enum Padding {
     Space,
 }
 
+impl Padding {
+    /// A string without its padding, and without whatever was left behind its terminator.
+    #[inline]
+    pub(crate) fn strip(self, stored: &[u8]) -> &[u8] {
+        match self {
+            Self::Terminated => match stored.iter().position(|&byte| byte == 0) {
+                Some(terminator) => &stored[..terminator],
+                None => stored,
+            },
+            Self::Nul => trim_end(stored, |byte| byte == 0),
+            Self::Space => trim_end(stored, |byte| byte == b' ' || byte == 0),
+        }
+    }
+}
+
+#[inline]
+fn trim_end(bytes: &[u8], is_padding: impl Fn(u8) -> bool) -> &[u8] {
+    match bytes.iter().rposition(|&byte| !is_padding(byte)) {
+        Some(last) => &bytes[..=last],
+        None => &[],
+    }
+}
+
 /// What a datatype is.
 #[derive(PartialEq)]
 pub(crate) enum Type {

@@ -1,0 +1,4 @@
+//! What the tests of all the workspace's crates share.
+
+pub mod allocator;
+pub mod python;
