@@ -41,6 +41,7 @@ mod reflect;
 pub mod remote;
 #[cfg(saving)]
 mod repack;
+mod seal;
 mod ser;
 pub mod table;
 mod value;
@@ -48,6 +49,8 @@ pub mod with;
 
 #[cfg(not(target_family = "wasm"))]
 pub use archive::Mapped;
+#[cfg(saving)]
+pub use archive::recover;
 pub use archive::{Archive, Entry, EntryKind, Storage};
 pub use array::{Matrix, SparseVector, Tensor, TensorView};
 pub use base::codec::Compression;

@@ -32,13 +32,15 @@ use serde::{Deserialize, Serialize, de, ser};
 use crate::archive::read_region;
 use crate::array::Tensor;
 use crate::base::element::{Element, ElementType};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, bail};
 use crate::base::region::Region;
+use crate::base::source::Source;
 use crate::column::ArrayType;
 use crate::format::Form;
 use crate::front::WrittenFile;
 use crate::node::Origin;
 use crate::options::Options;
+use crate::seal::{self, DataStore};
 
 /// It saves as a [`Tensor`] whose elements are not written. Only [`Options::stage`] takes one.
 ///
@@ -82,6 +84,7 @@ impl Serialize for ReservedArray<'_> {
 #[must_use = "the file is removed unless `commit` is called"]
 pub struct StagedFile {
     file: WrittenFile,
+    offsets: Vec<u64>,
     target: PathBuf,
     options: Options,
 }
@@ -102,7 +105,9 @@ impl Options {
         let mut options = self.clone();
         options.takes_reserved_arrays = true;
         let file = options.write_beside(path, value, |_| Ok(()))?;
+        file.hand_out().map_err(|error| error.in_file(path))?;
         Ok(StagedFile {
+            offsets: file.reserved.iter().map(|place| place.start).collect(),
             file,
             target: path.to_owned(),
             options,
@@ -120,7 +125,7 @@ impl StagedFile {
     ///
     /// They are little-endian and in row-major order. Those that nobody writes are zeros.
     pub fn offsets(&self) -> &[u64] {
-        &self.file.reserved_offsets
+        &self.offsets
     }
 
     /// Whether [`Options::sync`] is on. Writers on other machines must then sync what they wrote.
@@ -128,13 +133,106 @@ impl StagedFile {
         self.options.sync
     }
 
+    /// The length to give to [`Checksums::new`]. It is `None` if the file gets no seal.
+    pub fn sealed_len(&self) -> Option<u64> {
+        match &self.file.data {
+            DataStore::Sealing(store) => store.size().ok(),
+            DataStore::Plain(_) => None,
+        }
+    }
+
     /// Seals and syncs the file as the options ask, and renames it. All writers must be done.
+    ///
+    /// The reserved arrays are read back for the seal. [`StagedFile::commit_with`] spares that.
     ///
     /// # Errors
     /// It fails if the file cannot be synced or renamed, or if the old file is being edited.
     pub fn commit(self) -> Result<()> {
         let in_file = |error: Error| error.in_file(&self.target);
+        if let DataStore::Sealing(store) = &self.file.data {
+            for part in &self.file.reserved {
+                store.take_as_written(part.clone()).map_err(in_file)?;
+            }
+        }
         self.file.commit(&self.options).map_err(in_file)
+    }
+
+    /// Does the same with the checksums of all that the writers have written, and reads nothing.
+    ///
+    /// # Errors
+    /// It fails as `commit` does, and if the checksums are not for this file's length.
+    pub fn commit_with(self, checksums: Checksums) -> Result<()> {
+        let in_file = |error: Error| error.in_file(&self.target);
+        if let DataStore::Sealing(store) = &self.file.data {
+            store.take_checksums(checksums.0).map_err(in_file)?;
+        }
+        self.file.commit(&self.options).map_err(in_file)
+    }
+}
+
+/// What one writer of a [`StagedFile`] adds to its seal.
+///
+/// ```
+/// # use std::fs::File;
+/// # use std::io::{Seek, SeekFrom, Write};
+/// use serde_hdf5::piecewise::{Checksums, ReservedArray};
+/// # use serde_hdf5::{ElementType, Options};
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("image.h5");
+///
+/// let staged = Options::new().stage(&path, &ReservedArray::new(ElementType::U8, &[4]))?;
+/// let offset = staged.offsets()[0];
+/// let mut checksums = Checksums::new(staged.sealed_len().unwrap())?;
+///
+/// let mut file = File::options().write(true).open(staged.path())?;
+/// file.seek(SeekFrom::Start(offset))?;
+/// file.write_all(&[1, 2, 3, 4])?;
+/// checksums.add(offset, &[1, 2, 3, 4])?;
+/// staged.commit_with(checksums)?;
+///
+/// assert_eq!(serde_hdf5::from_file::<Vec<u8>>(&path)?, [1, 2, 3, 4]);
+/// # Ok::<(), serde_hdf5::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Checksums(seal::Checksums);
+
+impl Checksums {
+    /// Those of a writer that has written nothing to a file of this [length](StagedFile::sealed_len).
+    ///
+    /// # Errors
+    /// It fails if there is no memory for them. They take 64 MiB for each terabyte.
+    pub fn new(sealed_len: u64) -> Result<Self> {
+        seal::Checksums::of_zeros(sealed_len).map(Self)
+    }
+
+    /// Notes that `bytes` are written at `offset`. Each byte of the file may be noted only once.
+    ///
+    /// # Errors
+    /// It fails if they pass the end of the file.
+    pub fn add(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let len = self.0.len();
+        if offset.saturating_add(bytes.len() as u64) > len {
+            let count = bytes.len();
+            bail!(
+                Invalid,
+                "{count} bytes at offset {offset} pass the end of a file of {len} bytes"
+            );
+        }
+        self.0.toggle(offset, bytes);
+        Ok(())
+    }
+
+    /// The checksums as numbers. Those of several writers are joined by XOR, number for number.
+    pub fn words_mut(&mut self) -> &mut [u32] {
+        self.0.remainders_mut()
+    }
+}
+
+impl fmt::Debug for Checksums {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Checksums")
+            .field("sealed_len", &self.0.len())
+            .finish_non_exhaustive()
     }
 }
 

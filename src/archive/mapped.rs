@@ -1,7 +1,10 @@
 //! An array mapped into memory.
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::panic::AssertUnwindSafe;
+use std::path::{Path, PathBuf};
 
 use bytemuck::Pod;
 
@@ -10,9 +13,16 @@ use super::slices::plain_dataset;
 use crate::base::bulk;
 use crate::base::element::Element;
 use crate::base::error::{Result, bail};
+use crate::base::source::SharedSource;
+use crate::base::threads::Threads;
+
+/// What one thread checks at a time.
+const PIECE_BYTES: usize = 4 << 20;
 
 impl Entry<'_> {
     /// Maps an uncompressed array of `T` into memory, in a time that does not depend on its size.
+    ///
+    /// Nothing is checked against the file's seal until [`Mapped::verify`] is called.
     ///
     /// Our arrays of 4 KiB or more are aligned for this. `bool` cannot be mapped.
     ///
@@ -39,13 +49,14 @@ impl Entry<'_> {
                 Some(dataset) if !self.is_editable() => dataset.location()?,
                 _ => None,
             };
-            let Some((file, start)) = location else {
+            let Some(location) = location else {
                 bail!(
                     Unsupported,
                     "only a contiguous little-endian array in a file on disk opened for reading can be mapped"
                 );
             };
-            let offset = start.saturating_add((range.start * size_of::<T>()) as u64);
+            let skipped_bytes = (range.start * size_of::<T>()) as u64;
+            let offset = location.offset.saturating_add(skipped_bytes);
             if !offset.is_multiple_of(align_of::<T>() as u64) {
                 bail!(
                     Unsupported,
@@ -53,8 +64,17 @@ impl Entry<'_> {
                     T::TYPE
                 );
             }
+            let len = range.len() * size_of::<T>();
             // SAFETY: the caller promises that the file does not change.
-            mapped.map = Some(unsafe { bulk::map(&file, offset, range.len() * size_of::<T>()) }?);
+            let bytes = unsafe { bulk::map(&location.descriptor, offset, len) }?;
+            mapped.map = Some(Map {
+                bytes,
+                offset,
+                source: AssertUnwindSafe(location.source),
+                threads: location.threads,
+                file: self.file_name().map(Path::to_owned),
+                path: self.path().to_owned(),
+            });
             Ok(mapped)
         })
     }
@@ -64,8 +84,55 @@ impl Entry<'_> {
 #[derive(Debug)]
 pub struct Mapped<T> {
     /// `None` for an empty array, which cannot be mapped.
-    map: Option<memmap2::Mmap>,
+    map: Option<Map>,
     element: PhantomData<T>,
+}
+
+/// The mapped bytes, and where they are from.
+struct Map {
+    bytes: memmap2::Mmap,
+    source: AssertUnwindSafe<SharedSource>,
+    offset: u64,
+    threads: Threads,
+    file: Option<PathBuf>,
+    path: String,
+}
+
+impl<T> Mapped<T> {
+    /// Checks the mapped elements against the file's seal, as a read of them would. That touches all
+    /// of them.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("weights.h5");
+    /// serde_hdf5::to_file(&path, &vec![0.5f32; 10_000])?;
+    ///
+    /// let archive = serde_hdf5::Archive::open(&path)?;
+    /// // SAFETY: nothing changes the file while the map lives.
+    /// let weights = unsafe { archive.entry("")?.map::<f32>() }?;
+    /// weights.verify()?;
+    /// # Ok::<(), serde_hdf5::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Seal`](crate::ErrorKind::Seal) if they are damaged. A file without a seal passes.
+    pub fn verify(&self) -> Result<()> {
+        let Some(map) = &self.map else {
+            return Ok(());
+        };
+        let source = &*map.source.0;
+        let pieces = map.bytes.chunks(PIECE_BYTES).enumerate();
+        let checked = map.threads.run(pieces, |(): &mut (), (index, piece)| {
+            source.check_copy(map.offset + (index * PIECE_BYTES) as u64, piece)
+        });
+        checked.map_err(|error| error.within(&map.path).in_any_file(map.file.as_deref()))
+    }
+}
+
+impl fmt::Debug for Map {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.bytes.fmt(f)
+    }
 }
 
 impl<T: Pod> Deref for Mapped<T> {
@@ -73,7 +140,7 @@ impl<T: Pod> Deref for Mapped<T> {
 
     fn deref(&self) -> &[T] {
         match &self.map {
-            Some(map) => bytemuck::cast_slice(map),
+            Some(map) => bytemuck::cast_slice(&map.bytes),
             None => &[],
         }
     }

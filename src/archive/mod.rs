@@ -8,6 +8,8 @@ mod mapped;
 mod reserve;
 mod slices;
 
+#[cfg(saving)]
+pub use edit::recover;
 pub use entry::{Entry, EntryKind, Storage};
 #[cfg(not(target_family = "wasm"))]
 pub use mapped::Mapped;
@@ -21,10 +23,11 @@ use serde::de::DeserializeOwned;
 
 #[cfg(saving)]
 use self::edit::Editing;
-use crate::base::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail, error};
 use crate::base::process::ProcessBound;
 use crate::base::source::Stream;
-use crate::file::seal;
+use crate::front::OpenFile;
+use crate::journal::Journal;
 use crate::node::Shortcut;
 use crate::options::Options;
 use crate::parse::{File, Object};
@@ -59,7 +62,7 @@ pub struct Archive {
 }
 
 enum Access {
-    Reading(Arc<File>),
+    Reading(OpenFile),
     #[cfg(saving)]
     Editing(Box<ProcessBound<Editing>>),
     Closed,
@@ -72,7 +75,7 @@ impl Options {
         let opened = self
             .open_for_reading(path)
             .map_err(|error| error.in_file(path))?;
-        Archive::reading(opened.file, Some(path), self)
+        Archive::reading(opened, Some(path), self)
     }
 
     /// [`Archive::from_reader`] with these settings.
@@ -83,13 +86,13 @@ impl Options {
 }
 
 impl Archive {
-    /// Opens a file for reading. A seal is checked now, which reads the whole file once.
+    /// Opens a file for reading. Each read checks what it reads against the file's seal.
     ///
     /// The archive shows the file as it is now, whatever a writer does to it later, until
     /// [`Archive::refresh`].
     ///
     /// # Errors
-    /// It fails if the file cannot be opened, if its seal is broken, or if its format is newer than
+    /// It fails if the file cannot be opened, if its root is damaged, or if its format is newer than
     /// this library.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Options::new().open(path)
@@ -107,8 +110,7 @@ impl Archive {
     /// # Ok::<(), serde_hdf5::Error>(())
     /// ```
     ///
-    /// Getting one value reads the way to it in pieces of 64 KiB, and then its own bytes. A seal is
-    /// checked now, which reads the whole file once, unless [`Options::seal`] turns that off.
+    /// Getting one value reads the way to it in pieces of 64 KiB, and then its own bytes.
     ///
     /// # Errors
     /// It fails as [`Archive::open`] does, and if the reader does.
@@ -116,7 +118,7 @@ impl Archive {
         Options::new().open_reader(reader)
     }
 
-    pub(crate) fn reading(file: Arc<File>, path: Option<&Path>, options: &Options) -> Result<Self> {
+    pub(crate) fn reading(file: OpenFile, path: Option<&Path>, options: &Options) -> Result<Self> {
         Self::new(Access::Reading(file), path, options)
     }
 
@@ -162,46 +164,81 @@ impl Archive {
             file.forget_other_files();
             return Ok(());
         };
-        let Some(path) = earlier.path() else {
+        let Some(path) = earlier.file.path() else {
             bail!(
                 Unsupported,
                 "an archive that was made from a reader or a URL cannot be refreshed; make a new one"
             );
         };
-        let opened = self.options.open_again(path, Some(earlier));
+        let opened = self.options.open_for_reading(path);
         let opened = opened.map_err(|error| self.locate(error))?;
-        *self = Self::reading(opened.file, self.path.as_deref(), &self.options)?;
+        *self = Self::reading(opened, self.path.as_deref(), &self.options)?;
         Ok(())
     }
 
     /// The size of the file in bytes, in the state that the archive shows.
     ///
     /// # Errors
-    /// It fails only for an archive that is open for changes, if those cannot be written.
+    /// It fails only in a child of `fork`, for an archive that is open for changes.
     pub fn file_size(&self) -> Result<u64> {
-        let file = self.file().map_err(|error| self.locate(error))?;
-        Ok(file.size())
+        let size = || match &self.access {
+            Access::Reading(opened) => Ok(opened.file.size() + opened.trailer_bytes),
+            #[cfg(saving)]
+            Access::Editing(editing) => editing.get()?.file_size(),
+            Access::Closed => Err(closed()),
+        };
+        size().map_err(|error| self.locate(error))
     }
 
-    /// Whether the file has a [seal](Options::seal) now. This does not check the seal.
+    /// Whether the file has a [seal](Options::seal). This does not check the seal.
     ///
     /// ```
-    /// use serde_hdf5::{Archive, Options};
     /// # let folder = tempfile::tempdir()?;
     /// # let path = folder.path().join("model.h5");
+    /// serde_hdf5::to_file(&path, &[0.5, 0.25])?;
     ///
-    /// Options::new().seal(true).to_file(&path, &[0.5, 0.25])?;
-    /// assert!(Archive::open(&path)?.is_sealed()?);
+    /// let archive = serde_hdf5::Archive::open(&path)?;
+    /// assert!(archive.is_sealed()?);
+    /// archive.verify()?;
     /// # Ok::<(), serde_hdf5::Error>(())
     /// ```
     ///
-    /// A sealed file has none from its first edit until its writer closes it.
+    /// For an archive that is open for changes, it tells whether those leave the file sealed.
     ///
     /// # Errors
-    /// It fails if the file cannot be read.
+    /// It fails as [`Archive::file_size`] does.
     pub fn is_sealed(&self) -> Result<bool> {
-        let look = || seal::is_present(self.file()?.source()?);
+        let look = || match &self.access {
+            Access::Reading(opened) => Ok(opened.seal.has_checksums()),
+            #[cfg(saving)]
+            Access::Editing(editing) => Ok(editing.get()?.is_sealed()),
+            Access::Closed => Err(closed()),
+        };
         look().map_err(|error| self.locate(error))
+    }
+
+    /// Checks all of the file against its seal now, also the bytes that no read would touch.
+    ///
+    /// Like a read, it has nothing to check in a file without a seal. [`Options::seal`] can demand one.
+    ///
+    /// # Errors
+    /// [`Seal`](crate::ErrorKind::Seal) if any byte has changed. It is
+    /// [`Invalid`](crate::ErrorKind::Invalid) for an archive that is open for changes.
+    pub fn verify(&self) -> Result<()> {
+        let verify = || {
+            let Access::Reading(opened) = &self.access else {
+                bail!(Invalid, "only a file that is open for reading is verified");
+            };
+            let threads = self.options.operation().threads;
+            opened.file.source()?.check_all(threads)
+        };
+        verify().map_err(|error| self.locate(error))
+    }
+
+    /// Whether the file has the journal of a writer that is gone. The archive shows the last change that
+    /// was finished, but other tools may refuse the file until `serde_hdf5::recover` has run.
+    pub fn needs_recovery(&self) -> bool {
+        matches!(&self.access, Access::Reading(opened) if opened.journal == Journal::Left)
     }
 
     /// Loads the value at `path`. The empty path is the whole file.
@@ -233,10 +270,10 @@ impl Archive {
     /// The file as it is now.
     fn file(&self) -> Result<Arc<File>> {
         match &self.access {
-            Access::Reading(file) => Ok(file.clone()),
+            Access::Reading(opened) => Ok(opened.file.clone()),
             #[cfg(saving)]
             Access::Editing(editing) => editing.get()?.file()?.parsed(),
-            Access::Closed => bail!(Invalid, "the file is closed"),
+            Access::Closed => Err(closed()),
         }
     }
 
@@ -259,6 +296,10 @@ impl Archive {
     pub(crate) fn locate(&self, error: Error) -> Error {
         error.in_any_file(self.path.as_deref())
     }
+}
+
+fn closed() -> Error {
+    error!(Invalid, "the file is closed")
 }
 
 impl std::fmt::Debug for Archive {

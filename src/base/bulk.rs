@@ -26,18 +26,36 @@ pub(crate) fn read(
         Medium::Memory | Medium::Disk => BLOCK_BYTES,
         Medium::Stream => STREAM_BLOCK_BYTES,
     };
-    let read_block = |index: usize, block: &mut [u8]| {
-        let start = offset.saturating_add((index * block_bytes) as u64);
+    let read_block = |start: u64, block: &mut [u8]| {
         source.read_at(start, block)?;
         operation.progress.report(block.len())
     };
     if buffer.len() <= block_bytes {
-        return read_block(0, buffer);
+        return read_block(offset, buffer);
     }
-    let blocks = buffer.chunks_mut(block_bytes).enumerate();
+    let blocks: Vec<_> = aligned_pieces(offset, buffer, block_bytes).collect();
     let threads = medium.readers(operation.threads);
-    threads.run(blocks, |(): &mut (), (index, block)| {
-        read_block(index, block)
+    threads.run(blocks.into_iter(), |(): &mut (), (start, block)| {
+        read_block(start, block)
+    })
+}
+
+/// Cuts the buffer for a read from `offset` on at each multiple of `piece_bytes` in the file, and
+/// gives each piece with its offset. No block of a seal is then a part of two pieces.
+pub(crate) fn aligned_pieces(
+    mut offset: u64,
+    mut buffer: &mut [u8],
+    piece_bytes: usize,
+) -> impl Iterator<Item = (u64, &mut [u8])> {
+    std::iter::from_fn(move || {
+        if buffer.is_empty() {
+            return None;
+        }
+        let start = offset;
+        let room = piece_bytes - (start % piece_bytes as u64) as usize;
+        let piece = buffer.split_off_mut(..room.min(buffer.len()))?;
+        offset = start.saturating_add(piece.len() as u64);
+        Some((start, piece))
     })
 }
 

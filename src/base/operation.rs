@@ -30,7 +30,7 @@ pub(crate) struct Operation {
     pub external_files: ExternalFiles,
     /// Whether libhdf5 may load shared libraries for the filters that it lacks.
     pub filter_plugins: bool,
-    /// Finds the last commit of a file that the first one leads to, and checks its seal.
+    /// Finds the last commit of a file that the first one leads to, and has its reads checked.
     pub prepare_other_file: PrepareFile,
     /// It is `None` if the filters that are not ours are refused.
     pub undo_library_filter: Option<UndoFilter>,

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fs, io};
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::lock;
 use crate::base::element::ElementType;
@@ -13,7 +14,6 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::process::PerProcess;
 use crate::base::source::WriteStamp;
 use crate::base::system;
-use crate::de::Deserializer;
 use crate::file;
 use crate::format::names;
 use crate::h5::{Builder, Data};
@@ -39,6 +39,11 @@ enum Condition {
     Damaged,
 }
 
+pub(super) enum Loaded<T> {
+    Whole(T),
+    Damaged(Error),
+}
+
 struct Finding {
     condition: Condition,
     /// It holds for as long as the file has this stamp.
@@ -52,9 +57,12 @@ impl Folder {
             file::create_folder(&path, options.sync)?;
             Ok(path)
         };
+        // A checkpoint is always sealed. One that another tool has edited since still loads.
+        let mut options = options.clone();
+        options.seal.take_if(|has_seal| !*has_seal);
         let folder = Self {
             path: create().map_err(|error: Error| error.in_file(path))?,
-            options: options.clone().seal(true),
+            options,
             findings: Arc::new(PerProcess::new()),
         };
         folder.remove_abandoned_files()?;
@@ -162,16 +170,30 @@ impl Folder {
         move_all().map_err(|error: Error| error.in_file(&superseded))
     }
 
-    /// Opens a checkpoint, and checks its seal.
-    pub(super) fn open_sealed(&self, step: u64) -> Result<Deserializer> {
+    pub(super) fn load<T: DeserializeOwned>(&self, step: u64) -> Result<Loaded<T>> {
+        let error = match self.options.from_file(self.path_of(step)) {
+            Ok(value) => return Ok(Loaded::Whole(value)),
+            Err(error) => error,
+        };
+        // The error alone does not tell, because a `Deserialize` impl may have put its own in its place.
+        match self.verify(step) {
+            Err(damage) if is_damage(&damage) && is_damage(&error) => Ok(Loaded::Damaged(error)),
+            Err(damage) if is_damage(&damage) => Ok(Loaded::Damaged(damage)),
+            _ => Err(error),
+        }
+    }
+
+    /// Checks all of a checkpoint against its seal.
+    fn verify(&self, step: u64) -> Result<()> {
         let stamp = self.stamp_of(step);
-        let opened = self.options.file_deserializer(self.path_of(step));
-        match &opened {
-            Ok(_) => self.note(step, Condition::Whole, stamp),
+        let opened = self.options.open(self.path_of(step));
+        let verified = opened.and_then(|archive| archive.verify());
+        match &verified {
+            Ok(()) => self.note(step, Condition::Whole, stamp),
             Err(error) if is_damage(error) => self.note(step, Condition::Damaged, stamp),
             Err(_) => {}
         }
-        opened
+        verified
     }
 
     /// Whether a checkpoint is there and is not damaged. Its seal is checked unless that is known.
@@ -184,8 +206,8 @@ impl Folder {
 
     /// The same, but its seal is checked in any case.
     pub(super) fn check_is_whole(&self, step: u64) -> Result<bool> {
-        match self.open_sealed(step) {
-            Ok(_) => Ok(true),
+        match self.verify(step) {
+            Ok(()) => Ok(true),
             Err(error) if is_damage(&error) || is_missing(&error) => Ok(false),
             Err(error) => Err(error),
         }
@@ -231,7 +253,7 @@ impl Folder {
     }
 
     fn read_metric(&self, path: &Path) -> Result<Option<f64>> {
-        // Checking the seal would read the whole file, and an attribute has a checksum of its own.
+        // An attribute has a checksum of its own, and a seal of the old kind would take the whole file.
         let options = self.options.clone().seal(false);
         let file = options.open_for_reading(path)?.file;
         let root = file.root(&options.operation())?;
@@ -294,7 +316,7 @@ pub(super) fn is_damage(error: &Error) -> bool {
     )
 }
 
-fn is_missing(error: &Error) -> bool {
+pub(super) fn is_missing(error: &Error) -> bool {
     error
         .io_error()
         .is_some_and(|cause| cause.kind() == io::ErrorKind::NotFound)

@@ -14,12 +14,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::folder::Folder;
+use self::folder::{Folder, Loaded};
 use self::rotation::Rotation;
 use self::saver::Saver;
 use crate::base::error::{Result, bail};
 use crate::base::process::ProcessBound;
-use crate::de::Deserializer;
 use crate::options::Options;
 
 /// The checkpoints of one run: a folder with a plain, sealed HDF5 file for each step.
@@ -216,7 +215,7 @@ impl Checkpoints {
 
     /// Loads the last checkpoint that is whole, with its step. It [waits](Self::wait) first.
     ///
-    /// One whose seal is broken is passed over, and [`Checkpoints::damaged`] then lists it.
+    /// One that fails to load and whose seal is broken is passed over, and [`Checkpoints::damaged`] then lists it.
     ///
     /// # Errors
     /// It fails as [`Checkpoints::steps`] does, and for any reason but damage that keeps the checkpoint
@@ -257,34 +256,29 @@ impl Checkpoints {
     ) -> Result<Option<(u64, T)>> {
         let mut steps = self.steps()?;
         loop {
-            let error = match self.open_first_whole(&order(steps.clone())?) {
-                Ok(Some((step, deserializer))) => {
-                    let value = deserializer.load();
-                    let value = value.map_err(|error| error.in_file(&self.path(step)))?;
-                    return Ok(Some((step, value)));
-                }
-                Ok(None) => None,
-                Err(error) => Some(error),
+            let outcome = self.load_first_whole(&order(steps.clone())?);
+            let may_be_outdated = match &outcome {
+                Ok(loaded) => loaded.is_none(),
+                Err(error) => folder::is_damage(error) || folder::is_missing(error),
             };
+            if !may_be_outdated {
+                return outcome;
+            }
             // Another process may have saved a new checkpoint and removed those that were listed.
             let steps_now = self.folder.steps()?;
             if steps_now == steps {
-                return match error {
-                    Some(error) => Err(error),
-                    None => Ok(None),
-                };
+                return outcome;
             }
             steps = steps_now;
         }
     }
 
-    fn open_first_whole(&self, steps: &[u64]) -> Result<Option<(u64, Deserializer)>> {
+    fn load_first_whole<T: DeserializeOwned>(&self, steps: &[u64]) -> Result<Option<(u64, T)>> {
         let mut first_damage = None;
         for &step in steps {
-            match self.folder.open_sealed(step) {
-                Ok(deserializer) => return Ok(Some((step, deserializer))),
-                Err(error) if folder::is_damage(&error) => first_damage.get_or_insert(error),
-                Err(error) => return Err(error),
+            match self.folder.load(step)? {
+                Loaded::Whole(value) => return Ok(Some((step, value))),
+                Loaded::Damaged(error) => first_damage.get_or_insert(error),
             };
         }
         match first_damage {

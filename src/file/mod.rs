@@ -1,4 +1,4 @@
-//! Whole files on disk: replacing one atomically, locking it, and sealing it.
+//! Whole files on disk: replacing one atomically, and locking it.
 
 #[cfg(not(target_family = "wasm"))]
 mod atomic;
@@ -11,7 +11,6 @@ mod lock_file;
 pub(crate) mod other_tools;
 #[cfg(not(target_family = "wasm"))]
 mod place;
-pub(crate) mod seal;
 #[cfg(not(target_family = "wasm"))]
 mod temporary;
 

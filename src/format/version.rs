@@ -1,7 +1,9 @@
 //! The version of the format, and the keys under which a type's own version travels.
 
+use super::{names, text_attribute};
 use crate::base::element::{ByteFloat, ElementType};
 use crate::base::error::{Error, Result, bail, error};
+use crate::parse::Object;
 
 /// A version of the format. A file says the lowest one that can hold its value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,6 +53,11 @@ impl FormatVersion {
 /// Whether a `filetype` is ours. A version that this library does not know is an error.
 pub(crate) fn is_ours(filetype: &str) -> Result<bool> {
     Ok(FormatVersion::named(filetype)?.is_some())
+}
+
+/// Whether a file with this root group is in our own format.
+pub(crate) fn is_root_of_ours(root: &Object) -> Result<bool> {
+    is_ours(&text_attribute(root, names::FILETYPE)?.unwrap_or_default())
 }
 
 /// Where no marker can go, as in JSON, a value of this version is a map with this one key.

@@ -115,7 +115,7 @@ impl Deserializer {
     /// ```
     ///
     /// # Errors
-    /// It fails if the file cannot be opened, if its seal is broken, or if its format is newer than
+    /// It fails if the file cannot be opened, if its root is damaged, or if its format is newer than
     /// this library.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Options::new().file_deserializer(path)

@@ -1,6 +1,7 @@
 //! Writing a whole new file, on disk or in memory.
 
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,12 +9,13 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::base::error::{Error, Result};
-use crate::base::store::{MemoryStore, NewFileStore};
+use crate::base::store::{ByteStore, MemoryStore, NewFileStore};
 use crate::column::{ArraySink, Store};
-use crate::file::{Staged, seal};
+use crate::file::Staged;
 use crate::h5::{Builder, LibraryFile};
 use crate::layout::{self, EarlyArrays, Top};
 use crate::options::Options;
+use crate::seal::DataStore;
 use crate::ser::{Destination, Serializer};
 
 /// A file that is being written beside the one that it is to replace.
@@ -21,8 +23,7 @@ struct NewFile {
     // The fields are dropped in this order, so the file is closed before it is removed.
     root: Builder,
     file: Arc<LibraryFile>,
-    store: Arc<NewFileStore>,
-    staged: Staged,
+    written: WrittenFile,
 }
 
 impl NewFile {
@@ -30,13 +31,19 @@ impl NewFile {
         options.check_compression()?;
         let staged = Staged::beside(path)?;
         let store = Arc::new(NewFileStore::new(staged.file().clone()));
-        let file = LibraryFile::create(store.clone(), user_block_for(options))?;
+        let data = DataStore::for_new_file(store.clone(), options.seals_new_files())?;
+        let file = LibraryFile::create(data.get())?;
         let root = file.root(&options.operation())?;
+        let written = WrittenFile {
+            data,
+            store,
+            staged,
+            reserved: Vec::new(),
+        };
         Ok(Self {
             root,
             file,
-            store,
-            staged,
+            written,
         })
     }
 
@@ -44,21 +51,17 @@ impl NewFile {
         layout::keep_saved_file_loadable(&self.root)?;
         self.root.close()?;
         self.file.close()?;
-        self.store.write_out()?;
-        Ok(WrittenFile {
-            store: self.store,
-            staged: self.staged,
-            reserved_offsets: Vec::new(),
-        })
+        Ok(self.written)
     }
 }
 
 /// A file that libhdf5 is done with, and that is not yet in its place.
 pub(crate) struct WrittenFile {
+    pub data: DataStore,
     store: Arc<NewFileStore>,
     staged: Staged,
-    /// See [`EarlyArrays::reserved_offsets`].
-    pub reserved_offsets: Vec<u64>,
+    /// See [`EarlyArrays::reserved`].
+    pub reserved: Vec<Range<u64>>,
 }
 
 impl WrittenFile {
@@ -71,30 +74,34 @@ impl WrittenFile {
         self.staged.file()
     }
 
+    /// Gets it ready for others to fill its reserved arrays.
+    pub(crate) fn hand_out(&self) -> Result<()> {
+        // An array may be in the place of something that was given up, which the seal still counts.
+        if let DataStore::Sealing(store) = &self.data {
+            for part in &self.reserved {
+                store.erase(part.clone())?;
+            }
+        }
+        self.store.write_out()
+    }
+
     /// Seals it and syncs it as the options ask, and puts it in its place.
     pub(crate) fn commit(self, options: &Options) -> Result<()> {
-        self.seal(options)?;
+        self.complete()?;
         self.staged.commit(options.sync)
     }
 
-    fn seal(&self, options: &Options) -> Result<()> {
-        if options.seal == Some(true) {
-            seal::write(&*self.store, options.operation().threads)?;
-            self.store.write_out()?;
-        }
-        Ok(())
-    }
-}
-
-fn user_block_for(options: &Options) -> u64 {
-    if options.seal == Some(true) {
-        seal::USER_BLOCK_BYTES
-    } else {
-        0
+    fn complete(&self) -> Result<()> {
+        self.data.seal()?;
+        self.store.write_out()
     }
 }
 
 impl Options {
+    fn seals_new_files(&self) -> bool {
+        self.seal != Some(false)
+    }
+
     /// Writes a value beside `path` as a save does, with what `mark` adds to the root group.
     pub(crate) fn write_beside<T: ?Sized + Serialize>(
         &self,
@@ -112,7 +119,7 @@ impl Options {
         // A file that is to replace another is private until then.
         let private = tempfile::NamedTempFile::new()?;
         let written = self.write_new_file(private.path(), value, |_| Ok(()))?;
-        written.seal(self)?;
+        written.complete()?;
         Ok(written.descriptor().clone())
     }
 
@@ -123,10 +130,10 @@ impl Options {
         mark: impl FnOnce(&Builder) -> Result<()>,
     ) -> Result<WrittenFile> {
         let file = NewFile::create(path, self)?;
-        let reserved_offsets = write_root(&file.root, value, self)?;
+        let reserved = write_root(&file.root, value, self)?;
         mark(&file.root)?;
         Ok(WrittenFile {
-            reserved_offsets,
+            reserved,
             ..file.close()?
         })
     }
@@ -203,26 +210,25 @@ pub(super) fn write_to_memory<T: ?Sized + Serialize>(
 ) -> Result<Vec<u8>> {
     options.check_compression()?;
     let store = Arc::new(MemoryStore::default());
-    let file = LibraryFile::create(store.clone(), user_block_for(options))?;
+    let data = DataStore::for_new_file(store.clone(), options.seals_new_files())?;
+    let file = LibraryFile::create(data.get())?;
     let root = file.root(&options.operation())?;
     write_root(&root, value, options)?;
     layout::keep_saved_file_loadable(&root)?;
     root.close()?;
     file.close()?;
-    if options.seal == Some(true) {
-        seal::write(&*store, options.operation().threads)?;
-    }
+    data.seal()?;
     Ok(store.take())
 }
 
-/// Makes a value that of a whole file, and returns the offsets of its reserved arrays.
+/// Makes a value that of a whole file, and returns the places of its reserved arrays.
 fn write_root<T: ?Sized + Serialize>(
     root: &Builder,
     value: &T,
     options: &Options,
-) -> Result<Vec<u64>> {
+) -> Result<Vec<Range<u64>>> {
     let early = Rc::new(EarlyArrays::new(root, options)?);
     let serializer = Serializer::of(value, Some(early.clone()), options)?;
     layout::write(serializer.only_value()?, &early, Top::Root(root), options)?;
-    Ok(early.reserved_offsets())
+    Ok(early.reserved())
 }

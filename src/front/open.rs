@@ -1,4 +1,4 @@
-//! Opening a file: checking its seal, and picking the reader by its `filetype`.
+//! Opening a file: finding its last commit and its seal, and picking the reader by its `filetype`.
 
 use std::fs;
 use std::path::Path;
@@ -10,26 +10,39 @@ use crate::base::error::{ErrorKind, Result, error};
 use crate::base::operation::Operation;
 use crate::base::source::SharedSource;
 use crate::de::{Deserializer, ReadScope};
-use crate::file::{check_is_regular, other_tools, seal};
+use crate::file::{check_is_regular, other_tools};
 use crate::format::survey::Survey;
-use crate::journal;
+#[cfg(saving)]
+use crate::format::version;
+use crate::journal::{self, Journal, LastCommit};
 use crate::node::{self, Cursor, Shortcut};
 use crate::options::Options;
 use crate::parse::{File, Object, Writer};
+use crate::seal::{self, Seal};
 
-/// A file whose seal has been checked, as far as the options ask for that.
-pub(crate) struct Checked {
+/// A file that is open for reading, and what it has beyond its HDF5 data.
+pub(crate) struct OpenFile {
     pub file: Arc<File>,
-    pub is_sealed: bool,
+    pub seal: Seal,
+    /// How much longer it is than `file` says.
+    pub trailer_bytes: u64,
+    pub journal: Journal,
+}
+
+#[cfg(saving)]
+impl OpenFile {
+    /// Whether an edit or a copy of it is to have a seal.
+    pub(crate) fn is_to_be_sealed(&self, options: &Options) -> Result<bool> {
+        match options.seal {
+            Some(setting) => Ok(setting),
+            None if self.seal != Seal::Absent => Ok(true),
+            None => version::is_root_of_ours(&self.file.root(&options.operation())?),
+        }
+    }
 }
 
 impl Options {
-    pub(crate) fn open_for_reading(&self, path: &Path) -> Result<Checked> {
-        self.open_again(path, None)
-    }
-
-    /// Opens a file for reading. Its seal is not checked if `earlier` has the same one.
-    pub(crate) fn open_again(&self, path: &Path, earlier: Option<&File>) -> Result<Checked> {
+    pub(crate) fn open_for_reading(&self, path: &Path) -> Result<OpenFile> {
         check_is_regular(path)?;
         let descriptor = Arc::new(fs::File::open(path)?);
         // A file that another tool is writing is read all the same.
@@ -38,14 +51,8 @@ impl Options {
         } else {
             Writer::Present
         };
-        let source = journal::pin_last_commit(descriptor, writer)?;
-        let mut options = self.clone();
-        if let Some(earlier) = earlier
-            && seal::are_alike(earlier.source()?, &*source).unwrap_or(false)
-        {
-            options.seal = Some(false);
-        }
-        match options.open_source(source, Some(path), writer) {
+        let commit = journal::pin_last_commit(descriptor, writer)?;
+        match self.open_commit(commit, Some(path), writer) {
             // The writer may not have flushed anything yet.
             Err(cause) if writer == Writer::Present && is_damage(cause.kind()) => Err(error!(
                 Io,
@@ -57,25 +64,38 @@ impl Options {
     }
 
     /// Opens a file that has no name.
-    pub(crate) fn open_nameless(&self, source: SharedSource) -> Result<Arc<File>> {
-        let source = journal::last_commit_of(source)?;
-        Ok(self.open_source(source, None, Writer::Unknown)?.file)
+    pub(crate) fn open_nameless(&self, source: SharedSource) -> Result<OpenFile> {
+        self.open_commit(journal::last_commit_of(source)?, None, Writer::Unknown)
     }
 
-    fn open_source(
+    fn open_commit(
         &self,
-        source: SharedSource,
+        commit: LastCommit,
         path: Option<&Path>,
         writer: Writer,
-    ) -> Result<Checked> {
-        let is_sealed = seal::check(&*source, self.seal, self.operation().threads)?;
-        let file = File::open(source, path, writer)?;
-        Ok(Checked { file, is_sealed })
+    ) -> Result<OpenFile> {
+        let journal = commit.journal;
+        let unsealed = seal::unseal(commit, self.seal, writer, self.operation().threads)?;
+        Ok(OpenFile {
+            file: File::open(unsealed.source, path, writer)?,
+            seal: unsealed.seal,
+            trailer_bytes: unsealed.trailer_bytes,
+            journal,
+        })
+    }
+
+    /// The settings for reading a file that these are to edit or to copy. Asking for a seal on the
+    /// result does not require one of the original.
+    #[cfg(saving)]
+    pub(crate) fn for_original(&self) -> Self {
+        let mut options = self.clone();
+        options.seal.take_if(|is_required| *is_required);
+        options
     }
 
     /// Loads a file that has no name.
     pub(crate) fn load_nameless<T: DeserializeOwned>(&self, source: SharedSource) -> Result<T> {
-        let file = self.open_nameless(source)?;
+        let file = self.open_nameless(source)?.file;
         self.whole_file_deserializer(&file, &self.operation())?
             .load()
     }

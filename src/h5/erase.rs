@@ -19,7 +19,7 @@ use super::space_strategy::SpaceStrategy;
 use super::{Builder, LibraryFile};
 use crate::base::error::Result;
 use crate::base::operation::Operation;
-use crate::base::store::{ByteStore, WriteOrder};
+use crate::base::store::WriteOrder;
 use crate::journal::JournaledFile;
 use crate::parse::{self, Address, CleanBlock};
 
@@ -102,9 +102,10 @@ impl LibraryFile {
     /// Flushes the file, and erases what the present change has removed.
     pub(crate) fn erase_removed(&self, operation: &Arc<Operation>) -> Result<()> {
         let parsed = self.parse_afresh()?;
-        let Backing::Journaled(_, journal) = &self.backing else {
+        let Backing::Journaled(shield, journal) = &self.backing else {
             return Ok(());
         };
+        let store = shield.store();
         let offset_of = |address: Address| address + parsed.user_block_bytes();
         let mut erasure = self.erasure();
 
@@ -118,7 +119,7 @@ impl LibraryFile {
             for CleanBlock { address, bytes } in blocks {
                 erasure.blocks.insert(offset_of(address), structure);
                 if let Some(bytes) = bytes {
-                    journal.write_in_order(offset_of(address), &bytes, WriteOrder::Header)?;
+                    store.write_in_order(offset_of(address), &bytes, WriteOrder::Header)?;
                 }
             }
         }
@@ -127,10 +128,10 @@ impl LibraryFile {
         if std::mem::take(&mut erasure.has_freed) {
             unused.extend(self.free_space()?);
             // What is freed at the end of the file is not listed. It makes the file shorter.
-            journal.erase(journal.len()..u64::MAX)?;
+            store.erase(store.size()?..u64::MAX)?;
         }
         for range in unused {
-            journal.erase(offset_of(range.start)..offset_of(range.end))?;
+            store.erase(offset_of(range.start)..offset_of(range.end))?;
         }
         Ok(())
     }

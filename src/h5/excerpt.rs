@@ -84,7 +84,7 @@ fn copy_to_memory(group: &Builder, path: &str, name: &str) -> Result<Object> {
         check_can_be_copied(group, &inner_path)?;
     }
     let store = Arc::new(MemoryStore::default());
-    let fcpl = properties::for_new_file(0)?;
+    let fcpl = properties::for_new_file()?;
     let copy = LibraryFile::create_with(store.clone(), &fcpl, Versions::From18)?;
     let root = copy.root(group.operation())?;
     let list = properties::new_list(&H5P_OBJECT_COPY)?;

@@ -48,7 +48,7 @@ pub(crate) struct LibraryFile {
 pub(super) enum Backing {
     /// In a store that was empty, on disk or in memory.
     New(Arc<Shield>),
-    /// In a file that is edited in place. The shield stands before that journal.
+    /// In a file that is edited in place. All that passes the shield ends in that journal.
     Journaled(Arc<Shield>, Arc<JournaledFile>),
     /// Wherever the caller opened it, with any driver.
     Foreign,
@@ -72,8 +72,8 @@ impl LibraryFile {
     }
 
     /// Makes an empty store one of our files.
-    pub(crate) fn create(store: Arc<dyn ByteStore>, user_block: u64) -> Result<Arc<Self>> {
-        let fcpl = properties::for_new_file(user_block)?;
+    pub(crate) fn create(store: Arc<dyn ByteStore>) -> Result<Arc<Self>> {
+        let fcpl = properties::for_new_file()?;
         Self::create_with(store, &fcpl, Versions::Only18)
     }
 
@@ -91,12 +91,21 @@ impl LibraryFile {
     }
 
     /// Opens a file for changes, which reach it only when `journal` commits them.
-    pub(crate) fn open(journal: &Arc<JournaledFile>, path: &Path) -> Result<Arc<Self>> {
-        let shield = Shield::new(journal.clone());
+    ///
+    /// `store` is that journal, or stands on it.
+    pub(crate) fn open(
+        store: Arc<dyn ByteStore>,
+        journal: &Arc<JournaledFile>,
+        path: &Path,
+    ) -> Result<Arc<Self>> {
+        let shield = Shield::new(store);
         let fapl = properties::for_editing()?;
         driver::select(&fapl, &shield, MetadataWrites::Apart)?;
         // SAFETY: the name is a C string.
-        let id = Id(unsafe { h5!(H5Fopen(FILE_NAME.as_ptr(), H5F_ACC_RDWR, fapl.0))? });
+        let opened = unsafe { h5!(H5Fopen(FILE_NAME.as_ptr(), H5F_ACC_RDWR, fapl.0)) }.map(Id);
+        // libhdf5 cannot say why one of its reads has failed.
+        shield.check()?;
+        let id = opened?;
         SpaceStrategy::of(&id)?.check_can_be_edited()?;
         Self::new(id, Backing::Journaled(shield, journal.clone()), Some(path))
     }

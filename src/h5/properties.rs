@@ -96,11 +96,10 @@ fn set_metadata_cache(fapl: &Id, bytes: usize) -> Result<()> {
     Ok(())
 }
 
-/// Creation of one of our own files, with a user block of so many bytes.
-pub(super) fn for_new_file(user_block: u64) -> Result<Id> {
+/// Creation of one of our own files.
+pub(super) fn for_new_file() -> Result<Id> {
     let fcpl = new_list(&H5P_FILE_CREATE)?;
     GroupOrder::TRACKED.apply_to(&fcpl)?;
-    set_user_block(&fcpl, user_block)?;
     Ok(fcpl)
 }
 

@@ -142,7 +142,11 @@ impl Failure {
 /// The first report of a failure may get lost in a `Serialize` impl, so each one has the whole cause.
 fn copy_of(error: &Error) -> Error {
     let Some(cause) = error.io_error() else {
-        return Error::new(error.kind(), error.message());
+        let copy = Error::new(error.kind(), error.message());
+        return match error.remedy() {
+            Some(setting) => copy.with_remedy(setting),
+            None => copy,
+        };
     };
     match cause.raw_os_error() {
         Some(code) => io::Error::from_raw_os_error(code).into(),
@@ -178,7 +182,7 @@ mod tests {
 
     /// Writes a dataset by each route that elements can take.
     fn write_file(store: Arc<dyn ByteStore>) -> Result<()> {
-        let file = LibraryFile::create(store, 0)?;
+        let file = LibraryFile::create(store)?;
         let root = file.root(&Options::new().operation())?;
         let numbers = Data::numbers(ElementType::U8, vec![7; 100_000])?;
         let strings = Data::text(vec!["text"; 1000])?;

@@ -80,6 +80,12 @@ impl Output {
         })
     }
 
+    /// Writes what the announced size does not include.
+    #[cfg(feature = "systemds")]
+    pub(super) fn write_unreported(&mut self, bytes: &[u8]) -> Result<()> {
+        self.attempt(|output| Ok(output.file.get_mut()?.write_all(bytes)?))
+    }
+
     /// Fails if an earlier step did.
     pub(super) fn check(&self) -> Result<()> {
         if self.failed {

@@ -1,21 +1,31 @@
 //! The [`Options`] that other systems' formats cannot honour.
 
 use crate::base::codec::Compression;
-use crate::base::error::{Result, error};
+use crate::base::error::{Error, Result, error};
 use crate::options::Options;
 
-/// Fails if the options ask for compression or a seal, which the file would then silently lack.
+/// Fails if the options ask for compression, which the file would then silently lack.
+pub(super) fn refuse_compression(options: &Options, system: &str) -> Result<()> {
+    if options.compression.unwrap_or_default() != Compression::None {
+        return Err(refusal("Options::compression", system));
+    }
+    Ok(())
+}
+
+/// Does the same for a format that is not HDF5, and so has no place for a seal either.
+#[cfg(any(feature = "dgl", feature = "recordio"))]
 pub(super) fn refuse_compression_and_seal(options: &Options, system: &str) -> Result<()> {
-    let setting = if options.compression.unwrap_or_default() != Compression::None {
-        "Options::compression"
-    } else if options.seal == Some(true) {
-        "Options::seal"
-    } else {
-        return Ok(());
-    };
+    refuse_compression(options, system)?;
+    if options.seal == Some(true) {
+        return Err(refusal("Options::seal", system));
+    }
+    Ok(())
+}
+
+fn refusal(setting: &'static str, system: &str) -> Error {
     let error = error!(
         Unsupported,
         "a file for {system} cannot be written with `{setting}`"
     );
-    Err(error.with_remedy(setting))
+    error.with_remedy(setting)
 }

@@ -10,11 +10,11 @@ use super::area::Area;
 use super::page::{PAGE_BYTES, pages_for, start_of};
 use crate::base::error::{Error, ErrorKind, Result, error};
 use crate::base::flag;
-use crate::base::source::{SharedSource, Source};
+use crate::base::source::Source;
 #[cfg(saving)]
 use crate::base::store::ByteStore;
 use crate::base::system;
-use crate::parse;
+use crate::parse::Outline;
 
 const MAGIC: &[u8; 16] = b"serde-hdf5 undo\n";
 const WORDS: usize = 12;
@@ -89,11 +89,11 @@ impl Footer {
     }
 
     /// The footer of a file that is being opened, if it has one.
-    pub(super) fn find(file: &SharedSource) -> Result<Option<Self>> {
+    pub(super) fn find(file: &dyn Source) -> Result<Option<Self>> {
         if !may_end_in_footer(file.size()?) || ends_with_hdf5_data(file)? {
             return Ok(None);
         }
-        Self::read(&**file)
+        Self::read(file)
     }
 
     /// The footer that a file has now.
@@ -208,13 +208,13 @@ fn may_end_in_footer(size: u64) -> bool {
 }
 
 /// A user's bytes can be the last of a file, and can look like a footer.
-fn ends_with_hdf5_data(file: &SharedSource) -> Result<bool> {
-    match parse::File::open(file.clone(), None, parse::Writer::Unknown) {
+fn ends_with_hdf5_data(file: &dyn Source) -> Result<bool> {
+    match Outline::of(file) {
         // The size is taken last, since the data may have grown past an earlier end meanwhile.
-        Ok(parsed) => Ok(parsed.declared_size() >= file.size()?),
+        Ok(Some(outline)) => Ok(outline.declared_size >= file.size()?),
         Err(error) if error.kind() == ErrorKind::Io => Err(error),
         // The journal may hold what is wrong here as it should be.
-        Err(_) => Ok(false),
+        _ => Ok(false),
     }
 }
 

@@ -10,9 +10,9 @@ use super::area::{Area, Label, OldPage};
 use super::footer::{FOOTER_BYTES, Footer, Generation};
 use super::overlay::{Overlay, last_whole_generation};
 use super::page::{PAGE_BYTES, Page, PageSet, start_of};
+use super::spoiler::Spoiler;
 use crate::base::error::{Result, bail};
 use crate::base::flag::{self, Flag};
-use crate::base::source::SharedSource;
 use crate::base::store::ByteStore;
 use crate::base::system;
 
@@ -87,8 +87,7 @@ impl History {
     ) -> Result<Self> {
         let size = store.size()?;
         let mut history = Self::without_journal(store.clone(), flagged, size, is_durable);
-        let source: SharedSource = store;
-        if let Some(footer) = Footer::find(&source)? {
+        if let Some(footer) = Footer::find(&*store)? {
             history.take_over(footer, size / PAGE_BYTES as u64)?;
         }
         Ok(history)
@@ -283,7 +282,15 @@ impl History {
     fn restore(&self, generation: Generation) -> Result<()> {
         let file = &*self.store;
         let overlay = Overlay::new(file, &self.footer, generation)?;
-        for label in overlay.labels_in(0..generation.pages) {
+        let mut labels = overlay.labels_in(0..generation.pages);
+        // The file is spoiled until its superblock's page is back, which is therefore the last.
+        if let Some(spoiler) = Spoiler::find(file)?
+            && let Some(position) = labels.iter().position(|it| it.page == spoiler.page())
+        {
+            labels[position..].rotate_left(1);
+            spoiler.spoil(file)?;
+        }
+        for label in labels {
             let old = overlay.read_page(file, label.page)?;
             // On a full disk, writing a page fails if it never had space.
             let unchanged = Overlay::empty(generation).read_page(file, label.page)?;

@@ -29,6 +29,7 @@
 //! | `reader` | one generation as a source of bytes, while a writer goes on |
 //! | `watched` | noticing a change where no flag can be raised |
 //! | `history` | saving pages, keeping those that are needed, and moving the journal |
+//! | `spoiler` | keeping other tools out of a file that is between two states |
 //! | `transaction` | holding writes back until their pages are saved |
 
 #![forbid(unsafe_code)]
@@ -40,12 +41,14 @@ mod history;
 mod overlay;
 mod page;
 mod reader;
+#[cfg(saving)]
+mod spoiler;
 #[cfg(all(test, saving))]
 mod tests;
 #[cfg(saving)]
 mod transaction;
 mod watched;
 
-pub(crate) use reader::{last_commit_of, pin_last_commit};
+pub(crate) use reader::{Journal, LastCommit, last_commit_of, pin_last_commit};
 #[cfg(saving)]
 pub(crate) use transaction::JournaledFile;

@@ -21,13 +21,29 @@ use crate::parse::Writer;
 /// So many waits for a forbidden flag take about ten seconds.
 const MAX_WAITS: usize = 30;
 
+/// A file as its last commit has left it.
+pub(crate) struct LastCommit {
+    pub source: SharedSource,
+    pub journal: Journal,
+}
+
+/// Whether a file has a journal.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Journal {
+    Absent,
+    /// Its writer has the file open.
+    Live,
+    /// No writer is known to have it open. It was killed, or this is a copy, or a reader has outlasted it.
+    Left,
+}
+
 /// The last commit of a file on disk. It stays the same for as long as the source lives.
 ///
 /// Where no flag can be raised, reads from it fail once a writer has changed the file.
-pub(crate) fn pin_last_commit(file: Arc<File>, writer: Writer) -> Result<SharedSource> {
+pub(crate) fn pin_last_commit(file: Arc<File>, writer: Writer) -> Result<LastCommit> {
     let source: SharedSource = file.clone();
     loop {
-        let footer = Footer::find(&source)?;
+        let footer = Footer::find(&*source)?;
         let is_sound =
             footer.is_some() && flag::is_raised(&file, flag::JOURNAL_IS_SOUND).unwrap_or(false);
         let found = match &footer {
@@ -42,21 +58,27 @@ pub(crate) fn pin_last_commit(file: Arc<File>, writer: Writer) -> Result<SharedS
             }
             if pin.is_none() {
                 let watched = watch(source, writer)?;
-                let footer = Footer::find(&watched)?;
+                let footer = Footer::find(&*watched)?;
                 return unpinned(watched, footer);
             }
         }
 
         // A writer looks for readers after each commit, so the flag must be up before the next one.
         let size = source.size()?;
-        let generation = match (footer, Footer::find(&source)?) {
+        let generation = match (footer, Footer::find(&*source)?) {
             // A writer may have come and gone before the flag was up.
             (None, None) => Generation::first(size),
             (Some(before), Some(now)) if before == now => found?,
             (Some(before), Some(now)) if is_sound && before.committed == now.committed => found?,
             _ => continue,
         };
-        return Ok(PinnedFile::shared(source, footer, generation, pin));
+        let journal = match footer {
+            None => Journal::Absent,
+            Some(_) if is_sound => Journal::Live,
+            Some(_) => Journal::Left,
+        };
+        let source = PinnedFile::shared(source, footer, generation, pin);
+        return Ok(LastCommit { source, journal });
     }
 }
 
@@ -79,18 +101,24 @@ fn raise_reader_flag(file: &Arc<File>, generation: Generation) -> Option<Flag> {
 }
 
 /// The last commit in any source of bytes. If a writer goes on, reads from it fail.
-pub(crate) fn last_commit_of(source: SharedSource) -> Result<SharedSource> {
+pub(crate) fn last_commit_of(source: SharedSource) -> Result<LastCommit> {
     let source = watch(source, Writer::Unknown)?;
-    match Footer::find(&source)? {
-        None => Ok(source),
+    match Footer::find(&*source)? {
+        None => Ok(LastCommit {
+            source,
+            journal: Journal::Absent,
+        }),
         footer => unpinned(source, footer),
     }
 }
 
 /// The last commit of a file with this footer, for a reader that has raised no flag.
-fn unpinned(file: SharedSource, footer: Option<Footer>) -> Result<SharedSource> {
+fn unpinned(file: SharedSource, footer: Option<Footer>) -> Result<LastCommit> {
     let generation = last_commit(&*file, footer.as_ref())?;
-    Ok(PinnedFile::shared(file, footer, generation, None))
+    Ok(LastCommit {
+        source: PinnedFile::shared(file, footer, generation, None),
+        journal: footer.map_or(Journal::Absent, |_| Journal::Left),
+    })
 }
 
 fn last_commit(file: &dyn Source, footer: Option<&Footer>) -> Result<Generation> {

@@ -77,7 +77,7 @@ fn content_of(source: &dyn Source) -> Vec<u8> {
 #[track_caller]
 fn recovered(left: Vec<u8>) -> Vec<u8> {
     let store = Arc::new(MemoryStore::from(left));
-    let read = content_of(&*last_commit_of(store.clone()).unwrap());
+    let read = content_of(&*last_commit_of(store.clone()).unwrap().source);
     open(store.clone()).unwrap().close().unwrap();
     assert!(store.take() == read, "a writer and a reader disagree");
     read

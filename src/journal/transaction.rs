@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::fs::File;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -13,6 +12,7 @@ use super::history::History;
 use super::page::{
     BLANK_PAGE, PAGE_BYTES, Page, PageSet, digest_change, pages_for, pieces, start_of,
 };
+use super::spoiler::Spoiler;
 use crate::base::error::{Result, bail};
 use crate::base::flag::{self, Flag};
 use crate::base::process::Process;
@@ -38,6 +38,7 @@ pub(crate) struct JournaledFile {
 struct State {
     store: Arc<dyn ByteStore>,
     history: History,
+    spoiler: Option<Spoiler>,
     change: Change,
     /// What has been erased, and has not been written to since.
     erased: RangeSet<u64>,
@@ -58,6 +59,9 @@ struct Change {
     /// The pages that have gone to the file, and the first page after them.
     written: PageSet,
     written_end: u64,
+    /// It is `None` until the file has been spoiled. From then on the version is known only here.
+    spoiler: Option<Spoiler>,
+    superblock_version: u8,
     digest_change: u64,
     has_failed: bool,
 }
@@ -88,6 +92,7 @@ impl JournaledFile {
             writer: Process::current(),
             state: Mutex::new(State {
                 change: Change::after(&history),
+                spoiler: Spoiler::find(&*store)?,
                 store,
                 history,
                 erased: RangeSet::new(),
@@ -99,20 +104,9 @@ impl JournaledFile {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn len(&self) -> u64 {
-        self.state().change.len
-    }
-
     /// What has been written since the last commit.
     pub(crate) fn writes(&self) -> RangeSet<u64> {
         self.state().change.writes.clone()
-    }
-
-    /// Puts zeros into a range that nothing uses, which may reach past the end of the data.
-    ///
-    /// Doing so again costs nothing, as far as the range has not been written to meanwhile.
-    pub(crate) fn erase(&self, range: Range<u64>) -> Result<()> {
-        self.extend_change(|state| state.erase(range))
     }
 
     /// Runs a step of the change, unless an earlier one has failed.
@@ -158,7 +152,7 @@ impl Source for JournaledFile {
     }
 
     fn size(&self) -> Result<u64> {
-        Ok(self.len())
+        Ok(self.state().change.len)
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
@@ -182,6 +176,11 @@ impl ByteStore for JournaledFile {
 
     fn write_in_order(&self, offset: u64, bytes: &[u8], order: WriteOrder) -> Result<()> {
         self.extend_change(|state| state.write(offset, bytes, order))
+    }
+
+    /// Doing so again costs nothing, as far as the part has not been written to meanwhile.
+    fn erase(&self, part: Range<u64>) -> Result<()> {
+        self.extend_change(|state| state.erase(part))
     }
 
     fn set_len(&self, len: u64) -> Result<()> {
@@ -216,7 +215,10 @@ impl State {
     }
 
     fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        self.store.read_padded(offset, buffer)?;
+        let is_only_in_file = |page| self.has_page(page) && !self.change.held.contains_key(&page);
+        if pieces(offset, buffer.len()).any(|piece| is_only_in_file(piece.page)) {
+            self.read_from_file(offset, buffer)?;
+        }
         for piece in pieces(offset, buffer.len()) {
             let part = &mut buffer[piece.in_buffer];
             match self.change.held.get(&piece.page) {
@@ -224,6 +226,17 @@ impl State {
                 None if self.has_page(piece.page) => {}
                 None => part.fill(0),
             }
+        }
+        Ok(())
+    }
+
+    /// Reads the file as it would be if it were not spoiled.
+    fn read_from_file(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.store.read_padded(offset, buffer)?;
+        if let Some(spoiler) = self.change.spoiler
+            && let Some(byte) = spoiler.byte_in(offset, buffer)
+        {
+            *byte = self.change.superblock_version;
         }
         Ok(())
     }
@@ -297,18 +310,16 @@ impl State {
     }
 
     fn held_page(&mut self, page: u64) -> Result<&mut HeldPage> {
-        let is_in_file = self.has_page(page);
-        let free = match self.change.held.entry(page) {
-            Entry::Occupied(held) => return Ok(held.into_mut()),
-            Entry::Vacant(free) => free,
-        };
-        let mut new = Box::new(BLANK_PAGE);
-        let mut old = None;
-        if is_in_file {
-            self.store.read_padded(start_of(page), &mut *new)?;
-            old = Some(new.clone());
+        if !self.change.held.contains_key(&page) {
+            let mut new = Box::new(BLANK_PAGE);
+            let mut old = None;
+            if self.has_page(page) {
+                self.read_from_file(start_of(page), &mut *new)?;
+                old = Some(new.clone());
+            }
+            self.change.held.insert(page, HeldPage { old, new });
         }
-        Ok(free.insert(HeldPage { old, new }))
+        Ok(self.change.held.get_mut(&page).expect("it is held"))
     }
 
     fn write_out_at(&mut self, held_pages: usize) -> Result<()> {
@@ -318,20 +329,32 @@ impl State {
         Ok(())
     }
 
+    /// What spoils the file, if that is due because a page of the last commit is to be overwritten.
+    fn due_spoiler(&self) -> Option<Spoiler> {
+        let mut committed = self.change.held.range(..self.history.committed().pages);
+        let is_due = self.change.spoiler.is_none() && committed.any(|(_, held)| held.is_changed());
+        self.spoiler.filter(|_| is_due)
+    }
+
     /// Sends the held pages to the file. If that fails they stay held, so that reads are still right.
     fn write_out(&mut self) -> Result<()> {
+        let due_spoiler = self.due_spoiler();
+        let spoiled_page = due_spoiler.map(Spoiler::page);
+        if let Some(page) = spoiled_page {
+            self.held_page(page)?;
+        }
         let committed = self.history.committed();
         let change = &mut self.change;
-        let is_changed = |held: &HeldPage| held.old.as_ref() != Some(&held.new);
-        let changed = || change.held.iter().filter(|(_, held)| is_changed(held));
-        let Some((&last_page, _)) = changed().next_back() else {
+        let is_due = |page: u64, held: &HeldPage| held.is_changed() || Some(page) == spoiled_page;
+        let due_pages = || change.held.iter().filter(|it| is_due(*it.0, it.1));
+        let Some((&last_page, _)) = due_pages().next_back() else {
             change.held.clear();
             change.overwrites.clear();
             return Ok(());
         };
 
         let mut unsaved = Vec::new();
-        for (&page, held) in changed() {
+        for (&page, held) in due_pages() {
             if let Some(old) = &held.old
                 && page < committed.pages
                 && !change.written.contains(page)
@@ -345,10 +368,15 @@ impl State {
         self.history.save(&unsaved, data_pages)?;
 
         change.write_new_pages(&*self.store)?;
+        change.spoiler = change.spoiler.or(due_spoiler);
+        change.note_superblock_version();
+        if let Some(spoiler) = due_spoiler {
+            spoiler.spoil(&*self.store)?;
+        }
         change.overwrite(&*self.store)?;
 
         for (page, held) in std::mem::take(&mut change.held) {
-            if is_changed(&held) {
+            if is_due(page, &held) {
                 let added = digest_change(page, held.old.as_deref(), &held.new);
                 change.digest_change = change.digest_change.wrapping_add(added);
                 change.written.insert(page);
@@ -372,6 +400,9 @@ impl State {
         self.write_out()?;
 
         let change = &self.change;
+        if let Some(spoiler) = change.spoiler {
+            spoiler.mend(&*self.store, change.superblock_version)?;
+        }
         if !change.written.is_empty() || change.len != committed.len {
             // A change of the length alone has made no journal yet.
             self.history.save(&[], pages)?;
@@ -383,7 +414,22 @@ impl State {
     }
 }
 
+impl HeldPage {
+    fn is_changed(&self) -> bool {
+        self.old.as_ref() != Some(&self.new)
+    }
+}
+
 impl Change {
+    fn note_superblock_version(&mut self) {
+        if let Some(spoiler) = self.spoiler
+            && let Some(held) = self.held.get_mut(&spoiler.page())
+            && let Some(version) = spoiler.byte_in(start_of(spoiler.page()), &mut *held.new)
+        {
+            self.superblock_version = *version;
+        }
+    }
+
     /// Writes the held pages that the file does not have yet, with one call for each run of them.
     fn write_new_pages(&self, store: &dyn ByteStore) -> Result<()> {
         let new_pages = self.held.iter().filter(|(_, held)| held.old.is_none());
@@ -414,6 +460,9 @@ impl Change {
             let mut bytes = Vec::with_capacity(len);
             for piece in pieces(start, len) {
                 bytes.extend_from_slice(&self.held[&piece.page].new[piece.in_page]);
+            }
+            if let Some(spoiler) = self.spoiler {
+                spoiler.keep_spoiled(start, &mut bytes);
             }
             store.write_at(start, &bytes)?;
         }

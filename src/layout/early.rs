@@ -4,6 +4,7 @@
 //! linked, libhdf5 frees it when it closes.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use crate::base::error::{Result, bail};
 use crate::column::{ArraySink, ArrayType, EarlyArrayId};
@@ -16,7 +17,7 @@ pub(crate) struct EarlyArrays {
     options: Options,
     /// An array's position is its [`EarlyArrayId`].
     arrays: RefCell<Vec<EarlyArray>>,
-    reserved_offsets: RefCell<Vec<u64>>,
+    reserved: RefCell<Vec<Range<u64>>>,
 }
 
 enum EarlyArray {
@@ -34,13 +35,13 @@ impl EarlyArrays {
             group: group.share()?,
             options: options.clone(),
             arrays: RefCell::default(),
-            reserved_offsets: RefCell::default(),
+            reserved: RefCell::default(),
         })
     }
 
     /// Where in the file the elements of each reserved array go, in the order that they came in.
-    pub(crate) fn reserved_offsets(&self) -> Vec<u64> {
-        self.reserved_offsets.borrow().clone()
+    pub(crate) fn reserved(&self) -> Vec<Range<u64>> {
+        self.reserved.borrow().clone()
     }
 
     /// Whether no array has gone to the file.
@@ -94,7 +95,8 @@ impl ArraySink for EarlyArrays {
     fn reserve(&self, ty: &ArrayType) -> Result<EarlyArrayId> {
         let datatype = LibraryType::number(ty.element)?;
         let (dataset, offset) = self.group.create_reserved(&datatype, &ty.shape)?;
-        self.reserved_offsets.borrow_mut().push(offset);
+        let place = offset..offset + ty.bytes() as u64;
+        self.reserved.borrow_mut().push(place);
         Ok(self.add(EarlyArray::Reserved(dataset)))
     }
 

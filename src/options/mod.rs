@@ -18,8 +18,7 @@ use crate::base::limits::{Budget, Limits};
 use crate::base::operation::{ExternalFiles, Operation};
 use crate::base::progress::{Observer, Progress};
 use crate::base::threads::Threads;
-use crate::file::seal;
-use crate::journal;
+use crate::{journal, seal};
 
 /// Settings for saving and loading. Each function of the crate is also a method here.
 ///
@@ -28,7 +27,7 @@ use crate::journal;
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("model.h5");
 ///
-/// let options = Options::new().compression(Compression::Gzip(4)).seal(true);
+/// let options = Options::new().compression(Compression::Gzip(4));
 /// options.to_file(&path, &vec![0.5f32; 10_000])?;
 /// assert_eq!(options.from_file::<Vec<f32>>(&path)?.len(), 10_000);
 /// # Ok::<(), serde_hdf5::Error>(())
@@ -103,11 +102,13 @@ impl Options {
         }
     }
 
-    /// Whether a file has a seal, which is a digest of all its bytes.
+    /// Whether a file has a seal, which is a checksum for each of its blocks.
     ///
-    /// - By default, a save adds no seal, and a load checks one that it finds.
-    /// - With `true`, a save adds a seal, and a load requires one.
-    /// - With `false`, a load ignores any seal.
+    /// | Setting | A file that is written or edited | A file that is read |
+    /// |---|---|---|
+    /// | none | is sealed if it is in our format, or was sealed before | is checked if it has a seal |
+    /// | `true` | is sealed, in any HDF5 layout | must have a seal |
+    /// | `false` | has no seal afterwards | is not checked |
     pub fn seal(self, seal: bool) -> Self {
         Self {
             seal: Some(seal),
@@ -283,17 +284,15 @@ impl Options {
 
     /// A fresh account for one save or load.
     pub(crate) fn operation(&self) -> Arc<Operation> {
-        let ignores_seals = self.seal == Some(false);
         Arc::new(Operation {
             budget: Arc::new(Budget::new(self.limits)),
             progress: Arc::new(Progress::new(self.progress.clone())),
             threads: self.threads,
             external_files: self.external,
             filter_plugins: self.plugins,
-            prepare_other_file: if ignores_seals {
-                |source, _| journal::last_commit_of(source)
-            } else {
-                seal::checked_last_commit_of
+            prepare_other_file: match self.seal {
+                Some(false) => |file, _| Ok(journal::last_commit_of(file)?.source),
+                _ => seal::checked_last_commit_of,
             },
             #[cfg(saving)]
             undo_library_filter: self.library_filters.then_some(crate::h5::undo_filter),

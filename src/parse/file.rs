@@ -11,7 +11,7 @@ use super::structure::cache_image::CacheImage;
 use super::structure::global_heap::Collection;
 use super::structure::superblock::Superblock;
 use super::{Address, Object};
-use crate::base::error::{Result, bail};
+use crate::base::error::{ErrorKind, Result, bail};
 use crate::base::operation::Operation;
 use crate::base::source::{Medium, SharedSource, Source};
 
@@ -160,11 +160,6 @@ impl File {
         self.path.as_deref()
     }
 
-    /// The size that its superblock says it has.
-    pub(crate) fn declared_size(&self) -> u64 {
-        self.offset_of(self.superblock.end)
-    }
-
     /// Whether it has settings beyond the superblock, such as a lasting record of its free space.
     pub(crate) fn has_superblock_extension(&self) -> bool {
         self.superblock.extension.is_some()
@@ -195,6 +190,11 @@ impl File {
         Ok(&*self.source)
     }
 
+    /// The same for a holder that outlasts this.
+    pub(super) fn shared_source(&self) -> SharedSource {
+        self.source.clone()
+    }
+
     /// The offset in the source that an address stands for.
     #[inline]
     pub(super) fn offset_of(&self, address: Address) -> u64 {
@@ -222,7 +222,13 @@ impl File {
 
         while !buffer.is_empty() {
             let within_page = (offset % page_bytes as u64) as usize;
-            let page = self.page(offset - within_page as u64, page_bytes)?;
+            let page = match self.page(offset - within_page as u64, page_bytes) {
+                // The damage may be in another part of the page.
+                Err(error) if error.kind() == ErrorKind::Seal => {
+                    return source.read_at(offset, buffer);
+                }
+                page => page?,
+            };
             let available = page.get(within_page..).unwrap_or_default();
             if available.is_empty() {
                 // The source says what is wrong, unless it has grown.

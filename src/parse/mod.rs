@@ -55,7 +55,9 @@ pub(crate) use structure::message::link::{Link, Target};
 pub(crate) use structure::object_header::CreationOrder;
 pub(crate) use structure::reference::{Reference, ReferenceEncoding, ReferencedPart};
 pub(crate) use structure::selection::{Blocks, Selection};
-pub(crate) use structure::superblock::without_writer_mark;
+pub(crate) use structure::superblock::{
+    Outline, SPOILED_VERSION, find_superblock_version, without_writer_mark,
+};
 pub(crate) use structure::virtual_mappings::StoredMapping;
 
 /// A place in a file, counted from its superblock. That of an object's header is also the value of

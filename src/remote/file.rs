@@ -1,18 +1,18 @@
 //! One revision of an object, as a source of bytes.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io::Read;
+use std::mem;
 use std::ops::Range;
 
 use futures_util::{TryStreamExt, stream};
 use object_store::{GetOptions, GetResult, ObjectMeta};
 
-use super::failure::{of_temporary_file, request_failed, status_of};
+use super::failure::{request_failed, status_of};
 use super::object::RemoteObject;
-use super::read_ahead::ReadAhead;
+use super::read_ahead::{LARGE_READ_BYTES, ReadAhead};
 use super::runtime;
 use crate::base::error::{Error, Result, bail, error};
-use crate::base::source::{Medium, Source, ends_early};
+use crate::base::source::{Medium, Source, ends_early, read_through_copy};
 
 /// What the first request asks for. Its answer also tells the object's size and revision.
 const FIRST_BYTES: u64 = 64 << 10;
@@ -46,7 +46,7 @@ impl RemoteFile {
             };
             let revision = answer.meta.clone();
             let mut start = vec![0; FIRST_BYTES.min(revision.size) as usize];
-            receive(answer, &mut start).await?;
+            receive(answer, &mut [&mut start]).await?;
             Ok(Some((revision, start)))
         })?;
         Ok(first_answer.map(|(revision, start)| Self {
@@ -69,15 +69,14 @@ impl RemoteFile {
         Ok(())
     }
 
-    /// Downloads it to a temporary file, which has no name.
-    pub(super) fn temporary_copy(&self) -> Result<File> {
-        let not_written = |cause: io::Error| of_temporary_file(cause.into());
-        let mut copy = tempfile::tempfile().map_err(not_written)?;
-        self.download(|block| copy.write_all(block).map_err(not_written))?;
-        Ok(copy)
-    }
-
-    fn fetch(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+    /// Fills `buffer` from `offset` on. The margins around it go with its first and its last request.
+    fn fetch(
+        &self,
+        offset: u64,
+        mut before: &mut [u8],
+        buffer: &mut [u8],
+        mut after: &mut [u8],
+    ) -> Result<()> {
         // object_store gives the start of 1970 for a time that the server has not told.
         if self.revision.e_tag.is_none() && self.revision.last_modified.timestamp() == 0 {
             bail!(
@@ -87,18 +86,24 @@ impl RemoteFile {
             );
         }
         let mut requests = Vec::new();
+        let count = buffer.len().div_ceil(REQUEST_BYTES);
         for (index, part) in buffer.chunks_mut(REQUEST_BYTES).enumerate() {
-            let start = offset + (index * REQUEST_BYTES) as u64;
-            requests.push(Ok(self.fetch_in_one_request(start, part)));
+            let mut parts = [mem::take(&mut before), part, &mut []];
+            if index + 1 == count {
+                parts[2] = mem::take(&mut after);
+            }
+            let start = offset + (index * REQUEST_BYTES) as u64 - parts[0].len() as u64;
+            requests.push(Ok(self.fetch_in_one_request(start, parts)));
         }
         let requests = stream::iter(requests).try_buffer_unordered(MAX_REQUESTS_AT_ONCE);
         runtime::wait_for(requests.try_collect())
     }
 
-    async fn fetch_in_one_request(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        let range = offset..offset + buffer.len() as u64;
+    async fn fetch_in_one_request(&self, offset: u64, mut buffers: [&mut [u8]; 3]) -> Result<()> {
+        let len: usize = buffers.iter().map(|buffer| buffer.len()).sum();
+        let range = offset..offset + len as u64;
         match request(&self.object, range)?.await {
-            Ok(answer) if self.is_revision_of(&answer) => receive(answer, buffer).await,
+            Ok(answer) if self.is_revision_of(&answer) => receive(answer, &mut buffers).await,
             Ok(_) => Err(replaced()),
             Err(cause) if status_of(&cause) == Some(RANGE_NOT_SATISFIABLE) => Err(replaced()),
             Err(cause) => Err(request_failed(cause)),
@@ -128,8 +133,21 @@ impl Source for RemoteFile {
         if offset.saturating_add(buffer.len() as u64) > self.revision.size {
             return Err(ends_early(offset));
         }
-        let fetch = |offset, buffer: &mut [u8]| self.fetch(offset, buffer);
+        let fetch = |offset, buffer: &mut [u8]| self.fetch(offset, &mut [], buffer, &mut []);
         self.read_ahead.read(offset, buffer, fetch)
+    }
+
+    fn read_with_margins(
+        &self,
+        offset: u64,
+        before: &mut [u8],
+        buffer: &mut [u8],
+        after: &mut [u8],
+    ) -> Result<()> {
+        if buffer.len() >= LARGE_READ_BYTES {
+            return self.fetch(offset, before, buffer, after);
+        }
+        read_through_copy(self, offset - before.len() as u64, [before, buffer, after])
     }
 }
 
@@ -141,17 +159,21 @@ fn request(
     Ok(object.store()?.get_opts(&object.key, options))
 }
 
-/// Fills `buffer` with the body of an answer. If that breaks off, object_store asks for the rest, and
+/// Fills the buffers with the body of an answer. If that breaks off, object_store asks for the rest, and
 /// makes sure that it is from the same revision.
-async fn receive(answer: GetResult, mut buffer: &mut [u8]) -> Result<()> {
+async fn receive(answer: GetResult, buffers: &mut [&mut [u8]]) -> Result<()> {
     let mut body = answer.into_stream();
     while let Some(piece) = body.try_next().await.map_err(request_failed)? {
-        let Some(target) = buffer.split_off_mut(..piece.len()) else {
+        let mut piece = &piece[..];
+        for buffer in buffers.iter_mut() {
+            let len = piece.read(buffer)?;
+            *buffer = &mut mem::take(buffer)[len..];
+        }
+        if !piece.is_empty() {
             bail!(Io, "the server has sent more bytes than were asked for");
-        };
-        target.copy_from_slice(&piece);
+        }
     }
-    if !buffer.is_empty() {
+    if buffers.iter().any(|buffer| !buffer.is_empty()) {
         bail!(Io, "the server has sent fewer bytes than were asked for");
     }
     Ok(())

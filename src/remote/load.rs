@@ -8,13 +8,11 @@ use super::failure::{at_url, without_credentials};
 use super::file::RemoteFile;
 use crate::archive::Archive;
 use crate::base::error::Result;
-use crate::file::seal;
 use crate::options::Options;
 
 /// Loads a value from an HDF5 file in object storage or on a web server. [`to_url`](crate::to_url) has an example.
 ///
-/// Only what `T` asks for is fetched, unless the file has a seal. A sealed file is downloaded once,
-/// to the folder for temporary files.
+/// Only what `T` asks for is fetched, and it is checked against the file's seal.
 ///
 /// # Errors
 /// It fails as [`from_file`](crate::from_file) does, if the store refuses or cannot be reached, and
@@ -31,24 +29,15 @@ impl Options {
     /// [`from_url`] with these settings.
     pub fn from_url<T: DeserializeOwned>(&self, url: impl AsRef<str>) -> Result<T> {
         let url = url.as_ref();
-        at_url(url, || {
-            let remote = RemoteFile::open(url)?;
-            if self.seal == Some(false) || !seal::is_present(&remote)? {
-                return self.load_nameless(Arc::new(remote));
-            }
-            // The check needs every byte, and the load would fetch each of them again.
-            let copy = remote.temporary_copy()?;
-            self.load_nameless(Arc::new(copy))
-        })
+        at_url(url, || self.load_nameless(Arc::new(RemoteFile::open(url)?)))
     }
 
-    /// [`Archive::open_url`] with these settings. With `seal(true)`, the seal is required and checked.
+    /// [`Archive::open_url`] with these settings.
     pub fn open_url(&self, url: impl AsRef<str>) -> Result<Archive> {
         let url = url.as_ref();
         at_url(url, || {
             let remote = RemoteFile::open(url)?;
-            let opening = self.clone().seal(self.seal == Some(true));
-            let file = opening.open_nameless(Arc::new(remote))?;
+            let file = self.open_nameless(Arc::new(remote))?;
             Archive::reading(file, Some(without_credentials(url).as_ref()), self)
         })
     }
@@ -63,8 +52,8 @@ impl Archive {
     /// # Ok::<(), serde_hdf5::Error>(())
     /// ```
     ///
-    /// Getting one value fetches the way to it, and then its own bytes. A seal is not checked, since
-    /// that would download the whole file.
+    /// Getting one value fetches the way to it, and then its own bytes. Both are checked against
+    /// the file's seal.
     ///
     /// # Errors
     /// It fails as [`Archive::open`] does, and if the store refuses or cannot be reached. Once the

@@ -12,7 +12,7 @@ use crate::base::error::Result;
 const FIRST_AHEAD_BYTES: u64 = 64 << 10;
 const MAX_AHEAD_BYTES: u64 = 4 << 20;
 /// A read of this size is worth a request of its own, and goes straight to its buffer.
-const LARGE_READ_BYTES: usize = 2 << 20;
+pub(super) const LARGE_READ_BYTES: usize = 2 << 20;
 /// A read still goes on from a window if it skips this much.
 const MAX_GAP_BYTES: u64 = 64 << 10;
 /// A table is read at several places in turn, one for each column.

@@ -9,12 +9,13 @@ use crate::base::error::{Error, ErrorKind, Result, bail};
 use crate::base::operation::Operation;
 use crate::base::store::{ByteStore, NewFileStore};
 use crate::base::system::FileIdentity;
-use crate::file::{Staged, WriterLock, seal};
+use crate::file::{Staged, WriterLock};
 use crate::format::survey::Survey;
 use crate::h5::copy::{self, CheckScope, Copies};
 use crate::layout;
 use crate::options::Options;
 use crate::parse::{File, Object, Writer};
+use crate::seal::DataStore;
 
 /// Copies any HDF5 file without the space that edits have left unused.
 ///
@@ -38,8 +39,9 @@ use crate::parse::{File, Object, Writer};
 /// original's place.
 ///
 /// The copy has the same hard, soft and external links, creation order, attributes, comments,
-/// datatypes, maximum shapes, fill values, filters, user block and seal. References point to the
+/// datatypes, maximum shapes, fill values, filters and user block. References point to the
 /// copies of their objects. Timestamps are left out. Other files are named as before, and not copied.
+/// It is sealed if the original is, or is in our format.
 ///
 /// An uncompressed array of numbers ends up in one piece, so that [`Entry::map`](crate::Entry::map)
 /// takes it. So do the columns of an uncompressed log. Their maximum shape becomes their shape, and
@@ -90,38 +92,19 @@ struct Repack<'a> {
     operation: Arc<Operation>,
     root: Object,
     file: Arc<File>,
-    user_block: UserBlock,
-}
-
-/// What comes before the superblock of the copy.
-#[derive(Clone, Copy)]
-enum UserBlock {
-    Seal,
-    /// So many bytes of the original's, which may be none.
-    Copied(u64),
+    /// How many bytes before the original's superblock the copy gets too.
+    user_block_bytes: u64,
+    is_sealed: bool,
 }
 
 impl<'a> Repack<'a> {
     fn open(path: &'a Path, options: &'a Options) -> Result<Self> {
-        // Asking for a seal on the copy does not require one of the original.
-        let mut reading = options.clone();
-        if reading.seal == Some(true) {
-            reading.seal = None;
-        }
-        let opened = reading.open_for_reading(path)?;
-
-        let foreign_bytes = if opened.is_sealed {
+        let opened = options.for_original().open_for_reading(path)?;
+        let is_sealed = opened.is_to_be_sealed(options)?;
+        let user_block_bytes = if opened.seal.is_in_user_block() {
             0
         } else {
             opened.file.user_block_bytes()
-        };
-        let user_block = match options.seal.unwrap_or(opened.is_sealed) {
-            false => UserBlock::Copied(foreign_bytes),
-            true if foreign_bytes == 0 => UserBlock::Seal,
-            true => bail!(
-                Unsupported,
-                "the file has a user block of {foreign_bytes} bytes, which a seal would overwrite"
-            ),
         };
 
         let operation = options.operation();
@@ -135,7 +118,8 @@ impl<'a> Repack<'a> {
             operation,
             root,
             file: opened.file,
-            user_block,
+            user_block_bytes,
+            is_sealed,
         })
     }
 
@@ -149,12 +133,9 @@ impl<'a> Repack<'a> {
             );
         }
         let staged = Staged::beside(path)?;
-        let user_block_bytes = match self.user_block {
-            UserBlock::Seal => seal::USER_BLOCK_BYTES,
-            UserBlock::Copied(bytes) => bytes,
-        };
         let store = Arc::new(NewFileStore::new(staged.file().clone()));
-        let file = copy::create_file(store.clone(), &self.root, user_block_bytes)?;
+        let data = DataStore::for_new_file(store.clone(), self.is_sealed)?;
+        let file = copy::create_file(data.get(), &self.root, self.user_block_bytes)?;
 
         // Progress is reported for what is read, so that each byte counts once.
         let root = file.root(&self.operation.uncounted())?;
@@ -167,10 +148,8 @@ impl<'a> Repack<'a> {
         root.close()?;
         file.close()?;
 
-        match self.user_block {
-            UserBlock::Seal => seal::write(&*store, self.operation.threads)?,
-            UserBlock::Copied(bytes) => self.copy_user_block(bytes, &*store)?,
-        }
+        self.copy_user_block(&*data.get())?;
+        data.seal()?;
         store.write_out()?;
         if replaces_original {
             self.check(&copies, &staged, CheckScope::Everything)?;
@@ -193,10 +172,10 @@ impl<'a> Repack<'a> {
         }
     }
 
-    fn copy_user_block(&self, bytes: u64, target: &dyn ByteStore) -> Result<()> {
+    fn copy_user_block(&self, target: &dyn ByteStore) -> Result<()> {
         // A user block is a multiple of the smallest one.
-        let mut block = [0; seal::USER_BLOCK_BYTES as usize];
-        for offset in (0..bytes).step_by(block.len()) {
+        let mut block = [0; 512];
+        for offset in (0..self.user_block_bytes).step_by(block.len()) {
             self.file.source()?.read_at(offset, &mut block)?;
             target.write_at(offset, &block)?;
         }

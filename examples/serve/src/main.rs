@@ -27,7 +27,7 @@ struct Model {
 
 impl Model {
     fn load(path: &Path) -> Result<Self> {
-        // Opening checks the seal, so a damaged checkpoint is never served.
+        // Each read is checked against the seal, so damaged weights are never served.
         let archive = Archive::open(path)?;
         let labels: Vec<String> = archive.get("labels")?;
         let weights = archive.entry("weights")?;

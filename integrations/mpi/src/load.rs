@@ -32,7 +32,7 @@ pub fn load<T: DeserializeOwned>(
     load_with(&Options::new(), communicator, path, split)
 }
 
-/// [`load`] with settings. Only rank 0 checks a seal.
+/// [`load`] with settings.
 ///
 /// # Errors
 /// It fails as `load` does.
@@ -44,10 +44,6 @@ pub fn load_with<T: DeserializeOwned>(
 ) -> Result<T> {
     let path = path.as_ref();
     let team = Team::new(communicator);
-    let mut options = options.clone();
-    if !team.is_leader() {
-        options = options.seal(false);
-    }
 
     // If no rank sees a change from before the first opening until after the last, all have one file.
     let before = team.step(|| Revision::of(path))?;

@@ -6,7 +6,7 @@ use std::path::Path;
 use mpi::traits::Communicator;
 use serde::{Deserialize, Serialize};
 use serde_hdf5::Options;
-use serde_hdf5::piecewise::{self, StagedFile};
+use serde_hdf5::piecewise::{self, Checksums, StagedFile};
 
 use crate::context::{self, Pass};
 use crate::error::{Error, Result};
@@ -52,11 +52,15 @@ pub fn save_with<T: ?Sized + Serialize>(
     let staged = team.leader_step(|| stage(options, path, value, &inventory))?;
     let (file, plan) = staged.unzip();
     let plan = team.broadcast(LEADER, plan.as_ref());
-    team.step(|| write_boxes(&plan, &inventory).map_err(in_file))?;
+    let mut checksums = team.step(|| write_boxes(&plan, &inventory).map_err(in_file))?;
+    if let Some(checksums) = &mut checksums {
+        team.xor_into_leader(checksums.words_mut());
+    }
 
-    team.step(|| match file {
-        Some(file) => Ok(file.commit()?),
-        None => Ok(()),
+    team.step(|| match (file, checksums) {
+        (Some(file), Some(checksums)) => Ok(file.commit_with(checksums)?),
+        (Some(file), None) => Ok(file.commit()?),
+        (None, _) => Ok(()),
     })
 }
 
@@ -85,6 +89,7 @@ fn check_ranks_fit_together(
 struct Plan {
     staged_path: OsString,
     needs_sync: bool,
+    sealed_len: Option<u64>,
     datasets: Vec<PlannedDataset>,
 }
 
@@ -116,32 +121,45 @@ fn stage<T: ?Sized + Serialize>(
     let plan = Plan {
         staged_path: file.path().into(),
         needs_sync: file.needs_sync(),
+        sealed_len: file.sealed_len(),
         datasets,
     };
     Ok((file, plan))
 }
 
-fn write_boxes(plan: &Plan, inventory: &Inventory) -> Result<()> {
+/// Returns what this rank adds to the seal, if the file gets one.
+fn write_boxes(plan: &Plan, inventory: &Inventory) -> Result<Option<Checksums>> {
+    let mut checksums = plan.sealed_len.map(Checksums::new).transpose()?;
     let mut file = MpiFile::open(plan.staged_path.as_ref())?;
     for dataset in &plan.datasets {
         let array = &inventory.arrays[dataset.array];
-        write_box(&mut file, dataset.offset, &*array.part)
+        write_box(&mut file, &mut checksums, dataset.offset, &*array.part)
             .map_err(|error| error.at(&array.path))?;
     }
     if plan.needs_sync {
         file.sync()?;
     }
-    file.close()
+    file.close()?;
+    Ok(checksums)
 }
 
 /// Writes each stretch of the box that is in one piece in the file, straight from the user's memory.
-fn write_box(file: &mut MpiFile, dataset_offset: u64, part: &dyn AnyPart) -> Result<()> {
+fn write_box(
+    file: &mut MpiFile,
+    checksums: &mut Option<Checksums>,
+    dataset_offset: u64,
+    part: &dyn AnyPart,
+) -> Result<()> {
     let size = part.element_type().size();
     let bounds = part.bounds();
     let mut unwritten = part.bytes();
     for run in piecewise::runs(&bounds.region(), &bounds.shape)? {
         let (bytes, rest) = unwritten.split_at(run.len() * size);
-        file.write_at(dataset_offset + (run.start * size) as u64, bytes)?;
+        let offset = dataset_offset + (run.start * size) as u64;
+        file.write_at(offset, bytes)?;
+        if let Some(checksums) = checksums {
+            checksums.add(offset, bytes)?;
+        }
         unwritten = rest;
     }
     Ok(())

@@ -118,6 +118,17 @@ impl<'a, C: Communicator> Team<'a, C> {
         serde_json::from_slice(&bytes).expect("all ranks run the same program")
     }
 
+    /// Gives the leader the XOR of all ranks' words, in place of its own. Each must give equally many.
+    pub(crate) fn xor_into_leader(&self, words: &mut [u32]) {
+        let leader = self.communicator.process_at_rank(LEADER as Rank);
+        let xor = SystemOperation::bitwise_xor();
+        if self.is_leader() {
+            leader.reduce_into_root(&words.to_vec()[..], words, xor);
+        } else {
+            leader.reduce_into(&*words, xor);
+        }
+    }
+
     /// The numbers of all ranks, one rank after another. Each must give equally many.
     pub(crate) fn gather(&self, own: &[usize]) -> Vec<usize> {
         let mut all = vec![0; own.len() * self.seat.ranks];

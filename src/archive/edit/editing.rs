@@ -1,23 +1,26 @@
 //! A file that is open for changes, and how each change begins and ends.
 
-use std::io;
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::references::References;
 use crate::base::error::{Error, Result, error};
+use crate::base::source::Source;
 use crate::base::store::ByteStore;
-use crate::file::{Staged, WriterLock, seal};
+use crate::file::{Staged, WriterLock};
 use crate::h5::LibraryFile;
 use crate::journal::JournaledFile;
 use crate::layout::Headroom;
 use crate::options::Options;
+use crate::seal::DataStore;
 
 pub(in crate::archive) struct Editing {
     /// It is `None` if a change could not be taken back, and after the close.
     library: Option<Library>,
     journal: Arc<JournaledFile>,
     path: PathBuf,
+    /// Whether each commit seals the file.
     is_sealed: bool,
     /// The copy that is being edited, if the original is to be replaced only at the end.
     copy: Option<Staged>,
@@ -28,6 +31,7 @@ pub(in crate::archive) struct Editing {
 /// One opening of the file by libhdf5. A change that fails ends it, since libhdf5 cannot forget one.
 struct Library {
     file: Arc<LibraryFile>,
+    data: DataStore,
     headroom: Headroom,
     references: Arc<References>,
 }
@@ -35,17 +39,21 @@ struct Library {
 impl Editing {
     pub(super) fn in_place(path: &Path, options: &Options) -> Result<Self> {
         let lock = WriterLock::for_editing(path)?;
+        let is_sealed = check_original(&lock, options)?;
         let journal = JournaledFile::open(lock.file().clone(), options.sync)?;
-        Self::start(path, lock, journal, None, options)
+        Self::start(path, lock, journal, None, is_sealed)
     }
 
     pub(super) fn on_copy(path: &Path, options: &Options) -> Result<Self> {
         let lock = WriterLock::for_copying(path)?;
+        let is_sealed = check_original(&lock, options)?;
         let copy = Staged::beside(path)?;
-        io::copy(&mut &**lock.file(), &mut &**copy.file())?;
+        let mut original = &**lock.file();
+        original.rewind()?;
+        io::copy(&mut original, &mut &**copy.file())?;
         // The copy is synced once, before it is renamed.
         let journal = JournaledFile::open(copy.file().clone(), false)?;
-        Self::start(path, lock, journal, Some(copy), options)
+        Self::start(path, lock, journal, Some(copy), is_sealed)
     }
 
     fn start(
@@ -53,11 +61,11 @@ impl Editing {
         lock: WriterLock,
         journal: JournaledFile,
         copy: Option<Staged>,
-        options: &Options,
+        is_sealed: bool,
     ) -> Result<Self> {
         let mut editing = Self {
             library: None,
-            is_sealed: seal::check(&journal, options.seal, options.operation().threads)?,
+            is_sealed,
             journal: Arc::new(journal),
             path: std::path::absolute(path)?,
             copy,
@@ -68,21 +76,25 @@ impl Editing {
     }
 
     fn open_library(&mut self) -> Result<()> {
-        let file = LibraryFile::open(&self.journal, &self.path)?;
+        let data = DataStore::for_edit(self.journal.clone(), self.is_sealed)?;
+        let file = LibraryFile::open(data.get(), &self.journal, &self.path)?;
         let headroom = Headroom::new(file.size()?);
         self.library = Some(Library {
             file,
+            data,
             headroom,
             references: Arc::default(),
         });
         Ok(())
     }
 
+    /// Closes it, and seals what it has written.
     fn close_library(&mut self) -> Result<()> {
-        match self.library.take() {
-            Some(library) => library.file.close(),
-            None => Ok(()),
-        }
+        let Some(library) = self.library.take() else {
+            return Ok(());
+        };
+        library.file.close()?;
+        library.data.seal()
     }
 
     /// Closes it so that nothing more of it reaches the journal.
@@ -104,6 +116,15 @@ impl Editing {
         Ok(&library.references)
     }
 
+    pub(in crate::archive) fn is_sealed(&self) -> bool {
+        self.is_sealed
+    }
+
+    /// The size of the file without its journal.
+    pub(in crate::archive) fn file_size(&self) -> Result<u64> {
+        self.journal.size()
+    }
+
     pub(super) fn is_on_copy(&self) -> bool {
         self.copy.is_some()
     }
@@ -114,12 +135,7 @@ impl Editing {
         if self.library.is_none() {
             self.roll_back()?;
         }
-        self.lock.check_is_still_there()?;
-        if self.is_sealed {
-            // Without a library, the next change starts by rolling this back.
-            seal::suspend(&*self.journal).inspect_err(|_| self.abandon_library())?;
-        }
-        Ok(())
+        self.lock.check_is_still_there()
     }
 
     /// Makes the change a part of the file. After an error, it must be rolled back.
@@ -133,6 +149,7 @@ impl Editing {
 
         // libhdf5 brings a lasting record of free space up to date only when it closes the file.
         if !library.file.parsed()?.has_superblock_extension() {
+            library.data.seal()?;
             return self.journal.commit();
         }
         self.close_library()?;
@@ -171,13 +188,13 @@ impl Editing {
         self.journal.sync()
     }
 
-    /// Closes the file, seals it again if it was sealed, and puts a copy in its original's place.
+    /// Closes the file, and puts a copy in its original's place.
     pub(super) fn finish(mut self, options: &Options) -> Result<()> {
         if let Err(error) = self.journal.check_can_go_on() {
             self.abandon_library();
             return Err(error);
         }
-        let last_change = self.commit_last_change(options);
+        let last_change = self.commit_last_change();
         if last_change.is_err() {
             self.discard_change()?;
         }
@@ -189,16 +206,27 @@ impl Editing {
         }
     }
 
-    fn commit_last_change(&mut self, options: &Options) -> Result<()> {
+    fn commit_last_change(&mut self) -> Result<()> {
         if self.library.is_none() {
             self.discard_change()?;
         }
         self.close_library()?;
-        if self.is_sealed {
-            seal::write(&*self.journal, options.operation().threads)?;
-        }
         self.journal.commit()
     }
+}
+
+/// Opens a file as a reader would before anything is written, and tells whether it is to be sealed.
+fn check_original(lock: &WriterLock, options: &Options) -> Result<bool> {
+    let original = options.for_original().open_nameless(lock.file().clone())?;
+    // Shogun stores its matrices transposed, and its reader takes no attributes.
+    #[cfg(feature = "shogun")]
+    if crate::front::is_shogun(&original.file.root(&options.operation())?)? {
+        return Err(error!(
+            Unsupported,
+            "a Shogun file is not edited; load it as a `Value` and write it with `shogun::to_file`"
+        ));
+    }
+    original.is_to_be_sealed(options)
 }
 
 fn not_taken_back() -> Error {

@@ -5,6 +5,7 @@ mod filetype;
 mod fit;
 mod log;
 mod new_rows;
+mod recover;
 mod references;
 mod rewrite;
 mod sequence;
@@ -12,6 +13,7 @@ mod target;
 mod unlink;
 
 pub(super) use editing::Editing;
+pub use recover::recover;
 
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
@@ -59,14 +61,6 @@ impl Options {
     }
 
     fn archive_for(&self, editing: Editing, path: &Path) -> Result<Archive> {
-        // Shogun stores its matrices transposed, and its reader takes no attributes.
-        #[cfg(feature = "shogun")]
-        if crate::front::is_shogun(&editing.file()?.parsed()?.root(&self.operation())?)? {
-            bail!(
-                Unsupported,
-                "a Shogun file is not edited; load it as a `Value` and write it with `shogun::to_file`"
-            );
-        }
         Archive::new(
             Access::Editing(Box::new(ProcessBound::new(editing))),
             Some(path),
@@ -156,8 +150,7 @@ impl Archive {
         synced.map_err(|error| self.locate(error))
     }
 
-    /// Finishes the edits. The file is closed, sealed again if it was sealed, and synced. A copy is
-    /// put in the place of its original.
+    /// Finishes the edits. The file is closed and synced, and a copy is put in the place of its original.
     ///
     /// Dropping an archive that is edited in place does the same, and prints any error to standard error.
     ///

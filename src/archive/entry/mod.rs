@@ -148,6 +148,12 @@ impl<'a> Entry<'a> {
         result.map_err(|error| self.place.locate(error))
     }
 
+    /// What errors call the file.
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) fn file_name(&self) -> Option<&std::path::Path> {
+        self.place.archive.path.as_deref()
+    }
+
     pub(super) fn is_editable(&self) -> bool {
         self.place.archive.is_editable()
     }

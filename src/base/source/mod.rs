@@ -18,6 +18,9 @@ use super::error::{Error, Result, error};
 use super::size;
 use super::threads::Threads;
 
+/// Copying so many bytes costs less than two more reads.
+const MAX_COPIED_BYTES: usize = 64 << 10;
+
 /// Bytes that can be read at any offset.
 pub(crate) trait Source {
     fn medium(&self) -> Medium;
@@ -27,6 +30,38 @@ pub(crate) trait Source {
 
     /// Fills `buffer` from `offset` on. A source that ends too early is damaged.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
+
+    /// Does the same, and also fills the margins with what is just before and after that part.
+    fn read_with_margins(
+        &self,
+        offset: u64,
+        before: &mut [u8],
+        buffer: &mut [u8],
+        after: &mut [u8],
+    ) -> Result<()> {
+        let start = offset - before.len() as u64;
+        let end = offset + buffer.len() as u64;
+        let has_margins = !before.is_empty() || !after.is_empty();
+        if has_margins && buffer.len() <= MAX_COPIED_BYTES {
+            return read_through_copy(self, start, [before, buffer, after]);
+        }
+        for (offset, part) in [(start, before), (offset, buffer), (end, after)] {
+            if !part.is_empty() {
+                self.read_at(offset, part)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks bytes that the caller has from `offset` on, as a read of them would.
+    fn check_copy(&self, _offset: u64, _bytes: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Checks all that it has checksums for.
+    fn check_all(&self, _threads: Threads) -> Result<()> {
+        Ok(())
+    }
 
     /// A descriptor of the file on disk, if there is one. It fails unless that file holds this part
     /// of the source as it is.
@@ -95,6 +130,23 @@ impl Source for Vec<u8> {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.as_slice().read_at(offset, buffer)
     }
+}
+
+/// Fills buffers that follow each other in the source, with one read.
+pub(crate) fn read_through_copy(
+    source: &(impl Source + ?Sized),
+    offset: u64,
+    buffers: [&mut [u8]; 3],
+) -> Result<()> {
+    let mut joined = vec![0; buffers.iter().map(|buffer| buffer.len()).sum()];
+    source.read_at(offset, &mut joined)?;
+    let mut rest = &joined[..];
+    for buffer in buffers {
+        let (own, after) = rest.split_at(buffer.len());
+        buffer.copy_from_slice(own);
+        rest = after;
+    }
+    Ok(())
 }
 
 pub(crate) fn ends_early(offset: u64) -> Error {

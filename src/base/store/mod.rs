@@ -7,6 +7,7 @@
 //! | [`NewFileStore`] | a file that a save is writing to the disk |
 //! | [`MemoryStore`] | the same in memory |
 //! | [`JournaledFile`](crate::journal::JournaledFile) | a file that is edited. It stands on another store, which is a plain [`File`] |
+//! | [`SealingStore`](crate::seal::DataStore) | the HDF5 data in any of those, with its checksums |
 
 #[cfg(test)]
 pub(crate) mod faulty;
@@ -18,6 +19,7 @@ pub(crate) use new_file::NewFileStore;
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 
 use super::error::Result;
 use super::source::Source;
@@ -41,6 +43,17 @@ pub(crate) trait ByteStore: Source + Send + Sync {
     /// Does [`ByteStore::write_at`]. The order matters only to a store that others read meanwhile.
     fn write_in_order(&self, offset: u64, bytes: &[u8], _order: WriteOrder) -> Result<()> {
         self.write_at(offset, bytes)
+    }
+
+    /// Puts zeros into a part that nothing uses. It may reach past the end, which stays where it is.
+    fn erase(&self, part: Range<u64>) -> Result<()> {
+        static ZEROS: [u8; 64 << 10] = [0; _];
+        let end = part.end.min(self.size()?);
+        for offset in (part.start..end).step_by(ZEROS.len()) {
+            let len = ZEROS.len().min((end - offset) as usize);
+            self.write_at(offset, &ZEROS[..len])?;
+        }
+        Ok(())
     }
 
     /// Says how far the store is probably going to grow.

@@ -11,6 +11,7 @@ mod json;
 mod location;
 mod preview;
 mod reading;
+mod recover;
 mod row_blocks;
 mod scalar;
 mod slice;
@@ -55,6 +56,7 @@ enum Command {
     Diff(diff::DiffArguments),
     Convert(convert::ConvertArguments),
     Verify(verify::VerifyArguments),
+    Recover(recover::RecoverArguments),
     Completions(completions::CompletionsArguments),
 }
 
@@ -75,6 +77,7 @@ fn main() -> ExitCode {
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Verify(arguments) => verify::run(&arguments),
+        Command::Recover(arguments) => recover::run(&arguments),
         Command::Completions(arguments) => completions::run(&arguments),
     };
     let status = match result {

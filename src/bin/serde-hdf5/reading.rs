@@ -37,7 +37,7 @@ pub struct ReadingFlags {
     /// Refuse the filters that run inside libhdf5: szip, Blosc and plugins
     #[arg(long)]
     no_library_filters: bool,
-    /// Do not check the seal of a sealed file
+    /// Read a sealed file unchecked, and leave the seal out of a copy
     #[arg(long)]
     ignore_seal: bool,
     /// Read what Shogun declared and never wrote as zeros or as empty
@@ -46,6 +46,10 @@ pub struct ReadingFlags {
 }
 
 impl ReadingFlags {
+    pub fn ignores_seal(&self) -> bool {
+        self.ignore_seal
+    }
+
     /// The library's settings for these flags.
     pub fn options(&self) -> Options {
         let external = match self.external_files {

@@ -19,10 +19,11 @@ use std::fmt;
 use std::path::Path;
 
 use super::output::Output;
-use super::settings::refuse_compression_and_seal;
+use super::settings::refuse_compression;
 use crate::array::Matrix;
 use crate::base::error::{Result, error};
 use crate::options::Options;
+use crate::seal::Checksums;
 
 /// Writes a matrix that SystemDS reads with `read(path, format="hdf5", dataset=name)`.
 ///
@@ -68,6 +69,8 @@ pub fn write_with(
 #[must_use = "the file appears only at `finish`"]
 pub struct Writer {
     output: Output,
+    /// It is `None` unless the file is to be sealed.
+    checksums: Option<Checksums>,
     /// How many values are still to come.
     missing: usize,
 }
@@ -85,12 +88,12 @@ impl Writer {
         Self::create_with(path, name, rows, cols, &Options::new())
     }
 
-    /// The same as [`Writer::create`], with the `sync` and `progress` of the options.
+    /// The same as [`Writer::create`], with the `sync`, `seal` and `progress` of the options.
     ///
     /// # Errors
     ///
     /// As [`Writer::create`], and [`Unsupported`](crate::ErrorKind::Unsupported) if the options ask
-    /// for compression or a seal.
+    /// for compression.
     pub fn create_with(
         path: impl AsRef<Path>,
         name: &str,
@@ -99,7 +102,7 @@ impl Writer {
         options: &Options,
     ) -> Result<Self> {
         let path = path.as_ref();
-        refuse_compression_and_seal(options, "SystemDS").map_err(|error| error.in_file(path))?;
+        refuse_compression(options, "SystemDS").map_err(|error| error.in_file(path))?;
         let header = header::bytes(name, rows, cols).map_err(|error| error.in_file(path))?;
         let len = rows * cols;
         let file_size = header.len() + len * size_of::<f64>();
@@ -107,8 +110,14 @@ impl Writer {
         let mut output = Output::create(path, options)?;
         output.expect_size(|| Ok(file_size as u64))?;
         output.write(&header)?;
+        let mut checksums = None;
+        if options.seal == Some(true) {
+            let sealed = checksums.insert(Checksums::of_zeros(0)?);
+            sealed.append(&header);
+        }
         Ok(Self {
             output,
+            checksums,
             missing: len,
         })
     }
@@ -132,6 +141,9 @@ impl Writer {
             return Err(error.in_file(self.output.path()));
         }
         self.output.write(bytemuck::cast_slice(values))?;
+        if let Some(checksums) = &mut self.checksums {
+            checksums.append(bytemuck::cast_slice(values));
+        }
         self.missing -= values.len();
         Ok(())
     }
@@ -143,11 +155,14 @@ impl Writer {
     /// [`Invalid`](crate::ErrorKind::Invalid) if any value is missing,
     /// [`Io`](crate::ErrorKind::Io) if a write failed, and
     /// [`Cancelled`](crate::ErrorKind::Cancelled) if the progress callback asks to stop.
-    pub fn finish(self) -> Result<()> {
+    pub fn finish(mut self) -> Result<()> {
         self.output.check()?;
         if self.missing > 0 {
             let error = error!(Invalid, "the matrix lacks its last {} values", self.missing);
             return Err(error.in_file(self.output.path()));
+        }
+        if let Some(checksums) = &self.checksums {
+            self.output.write_unreported(&checksums.to_trailer())?;
         }
         self.output.commit()
     }

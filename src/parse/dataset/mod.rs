@@ -27,6 +27,8 @@ use crate::base::element::ElementType;
 use crate::base::error::{Result, bail, error};
 use crate::base::memory;
 use crate::base::region::{Region, copy_runs};
+use crate::base::source::SharedSource;
+use crate::base::threads::Threads;
 
 /// The most memory that is spent on holding a whole row of chunks, so that none is decoded twice.
 const MAX_BAND_BYTES: usize = 256 << 20;
@@ -57,6 +59,15 @@ enum Sources {
     NotOpened,
     Datasets(Vec<Mapping>),
     Files(Vec<OpenSegment>),
+}
+
+/// Where the elements of a dataset can be mapped from.
+pub(crate) struct Location {
+    pub descriptor: fs::File,
+    pub offset: u64,
+    /// What checks them, and on how many threads.
+    pub source: SharedSource,
+    pub threads: Threads,
 }
 
 impl Dataset {
@@ -157,8 +168,8 @@ impl Dataset {
         }
     }
 
-    /// The file on disk and the offset in it, if the elements lie there in one piece.
-    pub(crate) fn location(&self) -> Result<Option<(fs::File, u64)>> {
+    /// It is `None` unless the elements lie in one piece in a file on disk.
+    pub(crate) fn location(&self) -> Result<Option<Location>> {
         let Placement::Contiguous(Some(address)) = self.placement else {
             return Ok(None);
         };
@@ -166,7 +177,12 @@ impl Dataset {
         let start = file.offset_of(address);
         let end = start.saturating_add(self.data_bytes());
         let descriptor = file.source()?.descriptor(start..end)?;
-        Ok(descriptor.map(|descriptor| (descriptor, start)))
+        Ok(descriptor.map(|descriptor| Location {
+            descriptor,
+            offset: start,
+            source: file.shared_source(),
+            threads: self.object.operation.threads,
+        }))
     }
 
     /// The number of consecutive elements that are best read together, because each chunk among

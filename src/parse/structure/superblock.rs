@@ -6,6 +6,7 @@ use super::object_header::ObjectHeader;
 use super::{checksum, lookup3};
 use crate::base::error::{Error, Result, bail, error};
 use crate::base::operation::Operation;
+use crate::base::source::Source;
 use crate::parse::fields::{Fields, Widths};
 use crate::parse::metadata::Metadata;
 use crate::parse::{Address, File};
@@ -15,6 +16,9 @@ const SIGNATURE: &[u8; 8] = b"\x89HDF\r\n\x1a\n";
 /// No version is longer.
 const MAX_BYTES: u64 = 100;
 const MIN_USER_BLOCK_BYTES: u64 = 512;
+
+/// The version that a superblock has while an edit is overwriting parts of its file.
+pub(crate) const SPOILED_VERSION: u8 = u8::MAX;
 
 /// Where versions 2 and 3 have their flags.
 const FLAGS_OFFSET: usize = 11;
@@ -46,23 +50,22 @@ impl Superblock {
         has_driver_block: false,
     };
 
-    /// It is at the start of the file, or after a user block whose size is a power of two.
     pub(in crate::parse) fn find(file: &File) -> Result<Self> {
-        let mut offset = 0;
-        while offset < file.size() {
-            let mut bytes = vec![0; file.bytes_from(offset).min(MAX_BYTES) as usize];
-            file.read_nearby(offset, &mut bytes)?;
-            if bytes.starts_with(SIGNATURE) {
-                return Self::parse(&bytes, offset);
-            }
-            offset = offset.saturating_mul(2).max(MIN_USER_BLOCK_BYTES);
+        match locate(file.size(), |offset, bytes| file.read_nearby(offset, bytes))? {
+            Some((offset, bytes)) => Self::parse(&bytes, offset),
+            None => bail!(Hdf5, "not an HDF5 file"),
         }
-        bail!(Hdf5, "not an HDF5 file")
     }
 
     fn parse(bytes: &[u8], offset: u64) -> Result<Self> {
         let mut fields = Fields::new(bytes, Widths::USUAL, STRUCTURE);
         fields.skip(SIGNATURE.len())?;
+        if fields.rest().starts_with(&[SPOILED_VERSION]) {
+            bail!(
+                Hdf5,
+                "the file is in the middle of an edit, and has lost the journal that could undo it"
+            );
+        }
         let superblock = match fields.version(0..=3)? {
             version @ (0 | 1) => Self::parse_old(fields, version)?,
             version => Self::parse_new(fields, version, bytes)?,
@@ -157,6 +160,55 @@ impl Superblock {
             Some(address) => ObjectHeader::read(metadata, address).map(Some),
             None => Ok(None),
         }
+    }
+}
+
+/// The offset of the superblock in a file of this size, and the bytes there.
+///
+/// It is at the start of the file, or after a user block whose size is a power of two.
+fn locate(
+    size: u64,
+    read: impl Fn(u64, &mut [u8]) -> Result<()>,
+) -> Result<Option<(u64, Vec<u8>)>> {
+    let mut offset = 0;
+    while offset < size {
+        let mut bytes = vec![0; (size - offset).min(MAX_BYTES) as usize];
+        read(offset, &mut bytes)?;
+        if bytes.starts_with(SIGNATURE) {
+            return Ok(Some((offset, bytes)));
+        }
+        offset = offset.saturating_mul(2).max(MIN_USER_BLOCK_BYTES);
+    }
+    Ok(None)
+}
+
+fn locate_in(file: &dyn Source) -> Result<Option<(u64, Vec<u8>)>> {
+    locate(file.size()?, |offset, bytes| file.read_at(offset, bytes))
+}
+
+/// The offset of the byte that holds the version of a file's superblock.
+pub(crate) fn find_superblock_version(file: &dyn Source) -> Result<Option<u64>> {
+    Ok(locate_in(file)?.map(|(offset, _)| offset + SIGNATURE.len() as u64))
+}
+
+/// Where the HDF5 data is in a file.
+pub(crate) struct Outline {
+    pub superblock_offset: u64,
+    /// The size that the superblock says the file has.
+    pub declared_size: u64,
+}
+
+impl Outline {
+    /// It is `None` unless the file has a superblock that can be read.
+    pub(crate) fn of(file: &dyn Source) -> Result<Option<Self>> {
+        let Some((offset, bytes)) = locate_in(file)? else {
+            return Ok(None);
+        };
+        let superblock = Superblock::parse(&bytes, offset).ok();
+        Ok(superblock.map(|superblock| Self {
+            superblock_offset: offset,
+            declared_size: offset.saturating_add(superblock.end),
+        }))
     }
 }
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from .._error import Error
 from . import flags
+from .seal import trailer_for
 
 ACCESS_LIST = "system.posix_acl_access"
 
@@ -52,6 +53,11 @@ class Output(RawIOBase):
 
     def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
         return self._file.seek(offset, whence)
+
+    def seal(self) -> None:
+        """Seals the file, which libhdf5 has closed."""
+        self.seek(0, os.SEEK_END)
+        self.write(trailer_for(self._file))
 
 
 @contextmanager

@@ -3,6 +3,8 @@
 import os
 import struct
 import time
+from collections.abc import Callable
+from functools import partial
 from io import FileIO
 from typing import NamedTuple
 
@@ -80,7 +82,7 @@ def find_footer(file: FileIO) -> Footer | None:
     if size % PAGE_BYTES != FOOTER.size:
         return None
     # The size is taken again, since the data may have grown past the earlier end meanwhile.
-    if _declared_end(file, size) >= size_of(file):
+    if declared_end(partial(read_at, file), size) >= size_of(file):
         return None
     return read_footer(file)
 
@@ -117,11 +119,11 @@ def _parse(words: list[int], offset: int) -> Footer:
     return footer
 
 
-def _declared_end(file: FileIO, size: int) -> int:
+def declared_end(read: Callable[[int, int], bytes], size: int) -> int:
     """Returns the end of the HDF5 data as the superblock declares it, or 0 without a superblock."""
     offset = 0
     while offset < size:
-        superblock = read_at(file, offset, 128)
+        superblock = read(offset, 128)
         if superblock.startswith(HDF5_SIGNATURE) and len(superblock) >= 16:
             version = superblock[8]
             if version < 2:

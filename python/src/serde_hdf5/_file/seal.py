@@ -1,41 +1,110 @@
-"""Checking the digest that a sealed file has in its user block."""
+"""The checksums at the end of a sealed file: writing them, and checking reads against them."""
 
-from xxhash import xxh3_128_intdigest
+import math
+import struct
+import zlib
+from io import FileIO
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest
 
 from .._error import Error
+from . import old_seal
+from .footer import declared_end, read_at, size_of
 from .snapshot import Snapshot
 
-# A file that is under edit starts differently, and has nothing to check.
-MAGIC = b"serde-hdf5 seal\n"
-SEAL_BYTES = 40
-BLOCK_BYTES = 4 << 20
+MAGIC = b"serde-hdf5 crcs\n"
+FOOTER = struct.Struct("<16s4Q")
+CRC = struct.Struct("<I")
+MIN_BLOCK_BYTES = 64
+MAX_BLOCK_BYTES = 64 << 10
 
 
-def verify_seal(snapshot: Snapshot) -> None:
-    """Fails if the file has a seal that is broken."""
-    if snapshot.size < SEAL_BYTES:
-        return
-    seal = bytearray(SEAL_BYTES)
-    snapshot.read_at(0, memoryview(seal))
-    if not seal.startswith(MAGIC):
-        return
+class Seal(NamedTuple):
+    length: int
+    block_bytes: int
+    digest: int
 
-    length = int.from_bytes(seal[16:24], "little")
-    if length != snapshot.size:
-        raise _broken(f"the file had {length} bytes and has {snapshot.size}")
-    if int.from_bytes(seal[24:], "little") != _digest(snapshot):
-        raise _broken("the file has changed since it was saved")
+    @property
+    def table_bytes(self) -> int:
+        return CRC.size * -(-self.length // self.block_bytes)
+
+    def footer_at(self, offset: int) -> bytes:
+        content = MAGIC + struct.pack("<3Q", *self)
+        return content + xxh3_64_intdigest(content, seed=offset).to_bytes(8, "little")
 
 
-def _digest(snapshot: Snapshot) -> int:
-    buffer = memoryview(bytearray(BLOCK_BYTES))
-    hashes = bytearray()
-    for offset in range(SEAL_BYTES, snapshot.size, BLOCK_BYTES):
-        block = buffer[: snapshot.size - offset]
-        snapshot.read_at(offset, block)
-        hashes += xxh3_128_intdigest(block).to_bytes(16, "little")
-    return xxh3_128_intdigest(hashes)
+def trailer_for(file: FileIO) -> bytes:
+    """Returns the bytes that seal a file when they follow it."""
+    length = size_of(file)
+    block_bytes = _block_bytes_for(length)
+    blocks = (read_at(file, offset, block_bytes) for offset in range(0, length, block_bytes))
+    table = b"".join(CRC.pack(zlib.crc32(block.ljust(block_bytes, b"\0"))) for block in blocks)
+    before_footer = bytes(len(table) // 2) + table
+    return before_footer + Seal(length, block_bytes, _digest_of(table)).footer_at(length + len(before_footer))
 
 
-def _broken(reason: str) -> Error:
-    return Error(f"the seal is broken: {reason}; if it was edited on purpose, load it with `check_seal=False`")
+class CheckedSnapshot(Snapshot):
+    """A snapshot whose reads fail where they do not agree with the file's seal."""
+
+    def __init__(self, file: FileIO) -> None:
+        super().__init__(file)
+        self.tail_bytes = max(0, self.size - declared_end(self._read_unchecked, self.size))
+        self.seal = self._find_seal()
+        if self.seal is None:
+            if reason := old_seal.why_broken(self.size, self._read_unchecked):
+                raise broken(reason)
+            return
+        self._table_offset = self.size - FOOTER.size - self.seal.table_bytes
+        # A copy of a file that was being changed has a journal, and may have parts of two tables.
+        if self.has_journal:
+            table = self._read_unchecked(self._table_offset, self.seal.table_bytes)
+            if _digest_of(table) != self.seal.digest:
+                raise broken("its table is damaged, or the file was copied while it was being changed")
+
+    def _read_unchecked(self, offset: int, count: int) -> bytes:
+        buffer = bytearray(max(0, min(count, self.size - offset)))
+        super().read_at(offset, memoryview(buffer))
+        return bytes(buffer)
+
+    def _find_seal(self) -> Seal | None:
+        if self.tail_bytes < FOOTER.size:
+            return None
+        offset = self.size - FOOTER.size
+        stored = self._read_unchecked(offset, FOOTER.size)
+        seal = Seal(*FOOTER.unpack(stored)[1:4])
+        expected = seal.footer_at(offset)
+        if not stored.startswith(MAGIC) and stored[-8:] != expected[-8:]:
+            return None
+        is_allowed = _block_bytes_for(seal.length) <= seal.block_bytes <= MAX_BLOCK_BYTES
+        if stored != expected or not is_allowed or seal.length + seal.table_bytes > offset:
+            raise broken("its last bytes are damaged")
+        return seal
+
+    def read_at(self, offset: int, buffer: memoryview) -> None:
+        super().read_at(offset, buffer)
+        if self.seal is None or offset >= self.seal.length:
+            return
+        length, block_bytes, _ = self.seal
+        end = min(offset + len(buffer), length)
+        starts = range(offset - offset % block_bytes, end, block_bytes)
+        stored = self._read_unchecked(self._table_offset + CRC.size * (offset // block_bytes), CRC.size * len(starts))
+        for start, (expected,) in zip(starts, CRC.iter_unpack(stored), strict=True):
+            stop = min(start + block_bytes, length)
+            is_in_buffer = offset <= start and stop <= end
+            block = buffer[start - offset : stop - offset] if is_in_buffer else self._read_unchecked(start, stop - start)
+            if zlib.crc32(bytes(block_bytes - len(block)), zlib.crc32(block)) != expected:
+                raise broken(f"the file has changed between the offsets {start} and {stop}")
+
+
+def _block_bytes_for(length: int) -> int:
+    power_of_two = 1 << max(0, math.isqrt(length) - 1).bit_length()
+    return min(max(power_of_two, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
+
+
+def _digest_of(table: bytes) -> int:
+    return int(sum(weight * crc for weight, (crc,) in enumerate(CRC.iter_unpack(table), 1)) % (1 << 64))
+
+
+def broken(reason: str) -> Error:
+    return Error(f"the seal is broken: {reason}; `check_seal=False` reads the file as it is")

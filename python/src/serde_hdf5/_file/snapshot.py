@@ -31,6 +31,10 @@ class Snapshot(RawIOBase):
     def size(self) -> int:
         return self._generation.length
 
+    @property
+    def has_journal(self) -> bool:
+        return self._first_footer is not None
+
     def _pin_last_commit(self) -> bool:
         """Asks the writer to keep the last commit, and tells whether it was asked in time."""
         self._first_write_time = self._write_time()

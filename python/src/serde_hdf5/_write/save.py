@@ -15,7 +15,7 @@ from .slots import Slot, Writing
 
 
 def save(path: str | os.PathLike[str], value: Any) -> None:
-    """Saves a value as an HDF5 file that a derived Rust type loads.
+    """Saves a value as a sealed HDF5 file that a derived Rust type loads.
 
     The path always holds the whole old file or the whole new one, which is on the disk when this returns.
 
@@ -25,15 +25,13 @@ def save(path: str | os.PathLike[str], value: Any) -> None:
     try:
         simplifier = Simplifier()
         simplified = simplifier.simplify(value)
-        with (
-            replacing(name) as output,
-            _create(output) as file,
-            room_to_recurse(min(simplifier.greatest_depth, SHALLOW_DEPTH)),
-        ):
-            writing = Writing(file)
-            root = writing.root()
-            write_lone(Slot(root, None), simplified)
-            root.set_marker("filetype", writing.filetype)
+        with replacing(name) as output:
+            with _create(output) as file, room_to_recurse(min(simplifier.greatest_depth, SHALLOW_DEPTH)):
+                writing = Writing(file)
+                root = writing.root()
+                write_lone(Slot(root, None), simplified)
+                root.set_marker("filetype", writing.filetype)
+            output.seal()
     except Error as error:
         error.file = name
         raise

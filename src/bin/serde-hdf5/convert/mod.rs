@@ -62,7 +62,7 @@ pub struct ConvertArguments {
     /// For HDF5: none, gzip[:0-9] or zstd[:1-22] [default: as in the input]
     #[arg(long, value_name = "HOW", value_parser = parse_compression)]
     compression: Option<Compression>,
-    /// For HDF5: add a digest of the whole file
+    /// For HDF5: seal also a copy of another tool's file
     #[arg(long, conflicts_with = "ignore_seal")]
     seal: bool,
     /// For safetensors: convert only the value at this path

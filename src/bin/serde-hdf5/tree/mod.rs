@@ -19,7 +19,7 @@ use crate::reading::ReadingFlags;
 use crate::{Status, json, terminal};
 
 const HELP: &str = "\
-It reads no array unless --stats asks for that, and does not check a seal.
+It reads no array unless --stats asks for that.
 
 Examples:
   serde-hdf5 tree model.h5
@@ -53,8 +53,7 @@ pub fn run(arguments: &TreeArguments) -> Result<Status> {
     let location = Location::of(&arguments.file);
     let file = location.name();
     let watch = WriterWatch::start(file);
-    // Checking a seal would read the whole file.
-    let archive = location.open(&arguments.reading.options().seal(false))?;
+    let archive = location.open(&arguments.reading.options())?;
     let folding = if arguments.all || arguments.json {
         Folding::Never
     } else {

@@ -8,16 +8,16 @@ use std::{fmt, thread};
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_hdf5::{Archive, Entry, EntryKind, Error, ErrorKind, Options, Result, Value};
 
-use super::{ChildMessage, Completion, Problem, SealState, VerifyArguments};
+use super::{ChildMessage, Completion, Problem, VerifyArguments};
 use crate::damage::{is_damage, is_refusal};
 use crate::failure::cause;
-use crate::reading::BLOCK_LEN;
+use crate::reading::{BLOCK_LEN, ReadingFlags};
 use crate::row_blocks::RowBlocks;
 use crate::system;
 
 pub fn run(arguments: &VerifyArguments, file: &Path, seconds: u64) -> io::Result<()> {
     limit_resources(arguments.memory, seconds);
-    let completion = match check_file(file, &arguments.reading.options()) {
+    let completion = match check_file(file, &arguments.reading) {
         Ok(completion) => completion,
         Err(error) => {
             report(&error)?;
@@ -54,44 +54,41 @@ fn report(error: &Error) -> io::Result<()> {
     }
 }
 
-fn check_file(file: &Path, options: &Options) -> Result<Completion> {
-    if let Ok(archive) = options.clone().seal(true).open(file) {
-        let seal = state_of_seal(&archive)?;
-        return Ok(Completion {
-            objects: check_archive(&archive, Soundness::Intact)?,
-            seal,
-        });
-    }
-    let objects = match options.open(file) {
-        Ok(archive) => check_archive(&archive, Soundness::Intact)?,
-        Err(error) if error.kind() == ErrorKind::Seal => {
-            check_under_broken_seal(file, options, &error)?
+fn check_file(file: &Path, reading: &ReadingFlags) -> Result<Completion> {
+    let options = reading.options();
+    let archive = match options.open(file) {
+        Err(broken) if broken.kind() == ErrorKind::Seal => {
+            return check_without_seal(file, options, &broken);
         }
-        Err(error) => return Err(error),
+        opened => opened?,
+    };
+    // The passes name each value that the damage hits. It may also be where there is none.
+    let verified = archive.verify();
+    if let Err(broken) = &verified {
+        report(broken)?;
+    }
+    let so_far = match verified {
+        Ok(()) => Soundness::Intact,
+        Err(_) => Soundness::Flawed,
     };
     Ok(Completion {
-        objects,
-        seal: SealState::Absent,
+        objects: check_archive(&archive, so_far)?,
+        is_sealed: archive.is_sealed()? && !reading.ignores_seal(),
+        needs_recovery: archive.needs_recovery(),
     })
 }
 
-/// A sealed file that is under edit opens too, although there is nothing to check it against.
-fn state_of_seal(archive: &Archive) -> Result<SealState> {
-    if archive.is_sealed()? {
-        Ok(SealState::Intact)
-    } else {
-        Ok(SealState::UnderEdit)
-    }
-}
-
-/// Reports a broken seal and reads on, because the rest may show where the damage is.
-fn check_under_broken_seal(file: &Path, options: &Options, broken: &Error) -> Result<u64> {
-    match options.clone().seal(false).open(file) {
+/// Reports a seal that keeps a file from opening, and reads on, because the rest may show more.
+fn check_without_seal(file: &Path, options: Options, broken: &Error) -> Result<Completion> {
+    match options.seal(false).open(file) {
         // A seal proves nothing while a writer has the file locked or flagged as open.
         Err(error) if error.kind() == ErrorKind::Io => Err(error),
         opened => {
             report(broken)?;
-            check_archive(&opened?, Soundness::Flawed)
+            Ok(Completion {
+                objects: check_archive(&opened?, Soundness::Flawed)?,
+                ..Completion::default()
+            })
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::builder::styling::Style;
 
-use super::{Completion, Problem, SealState};
+use super::{Completion, Problem};
 use crate::Status;
 use crate::terminal::{self, ADDED, CHANGED, REMOVED, TerminalSafe, counted};
 
@@ -41,14 +41,19 @@ impl Diagnosis {
         print_problems(&mut out, REMOVED, "damaged", &self.damaged)?;
         print_problems(&mut out, CHANGED, "not checked", &self.not_checked)?;
 
+        if self.completion.as_ref().is_some_and(|it| it.needs_recovery) {
+            let advice = "a writer has left its journal; run `serde-hdf5 recover` before other tools open the file";
+            writeln!(out, "{CHANGED}not closed{CHANGED:#}: {advice}")?;
+        }
+
         write!(out, "{}: ", TerminalSafe(&file.to_string_lossy()))?;
         match (self.status(), &self.completion) {
-            (Status::Good, Some(Completion { objects, seal })) => {
-                let objects = counted(*objects, "object");
-                let seal = match seal {
-                    SealState::Absent => "",
-                    SealState::Intact => ", seal intact",
-                    SealState::UnderEdit => ", seal not checked: a writer has not closed the file",
+            (Status::Good, Some(completion)) => {
+                let objects = counted(completion.objects, "object");
+                let seal = if completion.is_sealed {
+                    ", seal intact"
+                } else {
+                    ""
                 };
                 writeln!(out, "{ADDED}sound ({objects}{seal}){ADDED:#}")?;
             }

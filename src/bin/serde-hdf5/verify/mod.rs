@@ -72,16 +72,8 @@ struct Problem {
 #[derive(Default, Serialize, Deserialize)]
 struct Completion {
     objects: u64,
-    seal: SealState,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-enum SealState {
-    #[default]
-    Absent,
-    Intact,
-    /// A writer has taken it off, and has not closed the file yet.
-    UnderEdit,
+    is_sealed: bool,
+    needs_recovery: bool,
 }
 
 pub fn run(arguments: &VerifyArguments) -> Result<Status> {

@@ -21,7 +21,7 @@ use self::annotated::Annotated;
 use super::FILETYPE;
 use crate::base::error::{Error, Result, error};
 use crate::format::names;
-use crate::interop::settings::refuse_compression_and_seal;
+use crate::interop::settings::refuse_compression;
 use crate::options::Options;
 use crate::value::to_value;
 
@@ -71,7 +71,7 @@ pub fn to_file<T: ?Sized + Serialize>(path: impl AsRef<Path>, value: &T, era: Er
 /// # Errors
 ///
 /// As [`to_file`]. It is also [`Unsupported`](crate::ErrorKind::Unsupported) for the options to ask
-/// for compression or a seal, and the progress callback can have it
+/// for compression, and the progress callback can have it
 /// [`Cancelled`](crate::ErrorKind::Cancelled).
 pub fn to_file_with<T: ?Sized + Serialize>(
     path: impl AsRef<Path>,
@@ -80,9 +80,11 @@ pub fn to_file_with<T: ?Sized + Serialize>(
     options: &Options,
 ) -> Result<()> {
     let path = path.as_ref();
-    refuse_compression_and_seal(options, "Shogun").map_err(|error| error.in_file(path))?;
+    refuse_compression(options, "Shogun").map_err(|error| error.in_file(path))?;
     let value = to_value(value).map_err(|error| error.in_file(path))?;
     losses::check_nothing_is_lost(&value).map_err(|error| error.in_file(path))?;
+    // Another system's file is sealed only on request.
+    let options = options.clone().seal(options.seal == Some(true));
     options.replace(path, |root| {
         stored::write_text(root, names::FILETYPE, FILETYPE)?;
         objects::write_parameters(root, &Annotated::of(&value), era)
