@@ -98,7 +98,7 @@ impl Run<'_> {
         match self.peer {
             "serde-hdf5" => self.ours(value, options.sync(false)),
             "serde-hdf5, synced" => self.ours(value, options),
-            "serde-hdf5, sealed" => self.ours(value, options.sync(false).seal(true)),
+            "serde-hdf5, unsealed" => self.ours(value, options.sync(false).seal(false)),
             "bincode, streamed" => self.bincode_streamed(value),
             "bincode, Vec" => self.bincode_in_memory(value),
             "postcard" => self.postcard(value),

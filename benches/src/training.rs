@@ -40,7 +40,7 @@ pub fn measure(run: &Run<'_>) -> Value {
     match run.peer {
         "append at 1,000 rows" => append(&run.path, &plain, 1000),
         "append at 100,000 rows" => append(&run.path, &plain, 100_000),
-        "append at 100,000 rows, sealed" => append(&run.path, &plain.seal(true), 100_000),
+        "append at 100,000 rows, unsealed" => append(&run.path, &plain.seal(false), 100_000),
         "append at 1,000 rows, gzip" => append(&run.path, &gzip, 1000),
         "append at 100,000 rows, gzip" => append(&run.path, &gzip, 100_000),
         "put beside 300 scalars" => put(&run.path, 300),

@@ -1,7 +1,6 @@
 """Files of other tools, and ours after another tool has touched them."""
 
 import json
-import shutil
 from pathlib import Path
 
 import h5py
@@ -127,12 +126,3 @@ def test_other_files_are_not_opened(path: Path) -> None:
     assert refusal(path, "through") == "/through: the link leads to another file, which a load does not open"
     assert refusal(path, "raw") == "/raw: the dataset's data is in another file, which a load does not open"
     assert "another file" in refusal(FIXTURES / "aare/gotthard2_split_virtual_0.h5")
-
-
-def test_an_edit_breaks_the_seal(path: Path) -> None:
-    shutil.copy(GOLDEN / "sealed.h5", path)
-    assert load(path).tolist() == list(range(5000))
-    with h5py.File(path, "r+") as file:
-        file["value"][0] = 7
-    assert refusal(path).startswith("the seal is broken")
-    assert load(path, "0", check_seal=False) == 7

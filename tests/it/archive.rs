@@ -185,7 +185,7 @@ fn rows_are_read_without_the_rest() {
 #[test]
 fn large_arrays_are_mapped() {
     let value = (1u8, (0..100_000).map(f64::from).collect::<Vec<_>>());
-    for options in [Options::new(), Options::new().seal(true)] {
+    for options in [Options::new(), Options::new().seal(false)] {
         let file = Scratch::saved_with(&options, &value);
         // SAFETY: the file is only ever replaced.
         let mapped = unsafe {
@@ -221,7 +221,7 @@ impl Serialize for Failing {
 
 #[test]
 fn values_are_put_replaced_and_removed() {
-    let file = Scratch::saved_with(&Options::new().seal(true), &model());
+    let file = Scratch::saved(&model());
     let mut archive = Archive::edit(&file).unwrap();
     let mut expected = model();
     expected.name = "a\0b".into();

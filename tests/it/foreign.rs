@@ -374,8 +374,8 @@ fn unusual_storage_is_read_rightly_or_refused() {
 
 #[test]
 fn the_seal_of_a_linked_file_is_checked() {
-    let sealed = Scratch::saved_with(&Options::new().seal(true), &vec![1]);
-    sealed.edit(r#"f["value"][0] = 2"#);
+    let sealed = Scratch::saved(&vec![2u8; 5000]);
+    crate::seal::flip_bit_in(&sealed, "value");
     let file = Scratch::written(&format!(
         r#"f["link"] = h5py.ExternalLink({:?}, "/value")"#,
         sealed.path
@@ -386,5 +386,5 @@ fn the_seal_of_a_linked_file_is_checked() {
         ErrorKind::Seal
     );
     let unchecked = options.seal(false).open(&file).unwrap();
-    assert_eq!(unchecked.get::<u8>("link").unwrap(), 2);
+    assert_eq!(unchecked.get::<u8>("link/2500").unwrap(), 3);
 }

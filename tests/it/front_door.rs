@@ -14,11 +14,9 @@ use crate::model::{Model, model};
 fn a_writer_gets_the_bytes_of_the_file() {
     let file = Scratch::new();
     let writer = io::BufWriter::new(std::fs::File::create(&file).unwrap());
-    Options::new()
-        .seal(true)
-        .to_writer(writer, &[1, 2])
-        .unwrap();
-    file.check(r#"assert f["value"][:].tolist() == [1, 2] and f.userblock_size == 512"#);
+    serde_hdf5::to_writer(writer, &[1, 2]).unwrap();
+    file.check(r#"assert f["value"][:].tolist() == [1, 2]"#);
+    Options::new().seal(true).open(&file).unwrap();
 }
 
 #[test]

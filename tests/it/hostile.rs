@@ -1,9 +1,9 @@
-//! Files that are not what they claim: bombs, cycles, broken layouts, edits and damage.
+//! Files that are not what they claim: bombs, cycles, broken layouts and edits.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_hdf5::{Archive, Compression, ErrorKind, Layout, Options, Shared, SparseVector, Value};
+use serde_hdf5::{Compression, ErrorKind, Layout, Options, Shared, SparseVector, Value};
 use test_support::python::Scratch;
 
 use crate::columns::{Row, Tree, rows, tree};
@@ -319,58 +319,4 @@ fn sensible_edits_simply_load() {
             ..rows(2).remove(1)
         }
     );
-}
-
-#[test]
-fn no_flip_or_truncation_of_a_sealed_file_gives_a_wrong_value() {
-    const MARKER_BYTES: usize = 16;
-    const SEAL_BYTES: usize = 40;
-    let (options, value) = everything();
-    let mut rng = fastrand::Rng::with_seed(3);
-    let file = Scratch::new();
-    let sealing = options.seal(true);
-    let sealed = sealing.to_vec(&value).unwrap();
-    for round in 0..10_000 {
-        let mut bytes = sealed.clone();
-        match round % 10 {
-            0 => bytes.truncate(rng.usize(..sealed.len())),
-            1 => bytes[rng.usize(..64)] ^= rng.u8(1..),
-            _ => bytes[rng.usize(..sealed.len())] ^= rng.u8(1..),
-        }
-        assert_eq!(
-            sealing.from_slice::<Everything>(&bytes).unwrap_err().kind(),
-            ErrorKind::Seal
-        );
-        // Without the option, only damage to the marker itself goes unnoticed, and it harms nothing.
-        std::fs::write(&file, &bytes).unwrap();
-        let loaded = serde_hdf5::from_file::<Everything>(&file);
-        if bytes.len() < SEAL_BYTES {
-            assert_eq!(loaded.unwrap_err().kind(), ErrorKind::Hdf5);
-        } else if bytes[..MARKER_BYTES] == sealed[..MARKER_BYTES] {
-            assert_eq!(loaded.unwrap_err().kind(), ErrorKind::Seal);
-        } else {
-            assert!(loaded.unwrap() == value);
-        }
-    }
-}
-
-#[test]
-fn a_sealed_file_that_was_edited_says_how_to_load_it() {
-    let sealing = Options::new().seal(true);
-    let ignoring = Options::new().seal(false);
-    let file = Scratch::saved_with(&sealing, &model());
-    file.edit(r#"f["grid"][0, 0] = 5"#);
-
-    let error = file.error::<Model>();
-    assert!(error.to_string().contains("`Options::seal(false)`"));
-    assert_eq!(Archive::open(&file).unwrap_err().kind(), ErrorKind::Seal);
-    assert_eq!(ignoring.from_file::<Model>(&file).unwrap().grid[0][0], 5);
-
-    // An edit of ours seals it again.
-    ignoring.edit(&file).unwrap().close().unwrap();
-    assert_eq!(sealing.from_file::<Model>(&file).unwrap().grid[0][0], 5);
-
-    let unsealed = Scratch::saved(&model());
-    let error = sealing.from_file::<Model>(&unsealed).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Seal);
 }

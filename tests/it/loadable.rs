@@ -88,7 +88,7 @@ fn assert_holds_zeros(file: &Scratch) {
 fn every_way_of_writing_keeps_a_file_loadable() {
     let zeros = vec![0u8; ZEROS];
 
-    let saved = Scratch::saved_with(&zstd().seal(true), &BTreeMap::from([("zeros", &zeros)]));
+    let saved = Scratch::saved_with(&zstd(), &BTreeMap::from([("zeros", &zeros)]));
     assert_holds_zeros(&saved);
     saved.check(r#"assert list(f) == ["zeros"]"#);
     serde_hdf5::repack(&saved, &saved).unwrap();
@@ -299,11 +299,12 @@ fn python_has_the_same_limits_and_prices() {
         "#;
         let printed = test_support::python::run(&file.path, script);
         let (limit, row_price) = printed.split_once(' ').unwrap();
-        let error = file.error::<Vec<One<()>>>();
+        let ignoring_the_padding = Options::new().seal(false);
+        let archive = ignoring_the_padding.open(&file).unwrap();
+        let error = archive.get::<Vec<One<()>>>("").err().unwrap();
         let expected = format!("past the limit of {limit};");
         assert!(error.message().contains(&expected), "{error}: {expected}");
 
-        let archive = Archive::open(&file).unwrap();
         let one_row = archive.entry("").unwrap().reserve_part(&[1]).unwrap();
         assert_eq!(one_row.to_string(), row_price);
     }

@@ -37,6 +37,7 @@ mod repack;
 mod rows;
 mod safetensors;
 mod safety;
+mod seal;
 mod shogun;
 mod systemds;
 mod tables;

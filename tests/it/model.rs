@@ -132,7 +132,7 @@ fn file_and_bytes_are_the_same_every_time() {
     let value = (model(), vec![1.5f32; 50_000]);
     for options in [
         Options::new(),
-        Options::new().seal(true),
+        Options::new().seal(false),
         Options::new().compression(Compression::Gzip(4)),
     ] {
         let bytes = fs::read(Scratch::saved_with(&options, &value)).unwrap();

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_hdf5::{Archive, Checkpoints, Options, hdf5};
+use serde_hdf5::{Archive, Checkpoints, hdf5};
 use test_support::python::Scratch;
 
 #[test]
@@ -18,7 +18,7 @@ fn a_long_path_in_several_scripts_serves_every_kind_of_work() {
 
     let weights = vec![0.5f32; 50_000];
     for _ in 0..2 {
-        Options::new().seal(true).to_file(&path, &weights).unwrap();
+        serde_hdf5::to_file(&path, &weights).unwrap();
     }
     let mut archive = Archive::edit(&path).unwrap();
     archive.append("", &1.5f32).unwrap();

@@ -36,7 +36,7 @@ enum Saving {
     Columns,
     CompoundsAndDatasets,
     PackedAndAttributes,
-    CompressedAndSealed,
+    CompressedAndUnsealed,
 }
 
 impl Saving {
@@ -47,7 +47,7 @@ impl Saving {
             2 => Just(Self::Columns),
             1 => Just(Self::CompoundsAndDatasets),
             1 => Just(Self::PackedAndAttributes),
-            1 => Just(Self::CompressedAndSealed),
+            1 => Just(Self::CompressedAndUnsealed),
         ]
     }
 
@@ -63,7 +63,7 @@ impl Saving {
             Self::PackedAndAttributes => options
                 .layout("**", Layout::Packed)
                 .layout("**", Layout::Attribute),
-            Self::CompressedAndSealed => options.compression(Compression::Gzip(1)).seal(true),
+            Self::CompressedAndUnsealed => options.compression(Compression::Gzip(1)).seal(false),
         }
     }
 }

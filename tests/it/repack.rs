@@ -1,6 +1,5 @@
 //! `repack`, with h5py to say that the copy equals the original.
 
-use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -299,37 +298,32 @@ fn another_tools_array_gives_up_its_chunks_unless_it_can_grow() {
 }
 
 #[test]
-fn seal_is_added_kept_and_dropped() {
-    let scratch = Scratch::saved(&BTreeMap::from([("a", vec![1, 2])]));
-    let is_sealed = || Options::new().seal(true).open(&scratch).is_ok();
-    Options::new()
-        .seal(true)
-        .repack(&scratch, &scratch)
-        .unwrap();
-    assert!(is_sealed());
-    repack(&scratch, &scratch).unwrap();
-    assert!(is_sealed());
-    Options::new()
-        .seal(false)
-        .repack(&scratch, &scratch)
-        .unwrap();
-    assert!(!is_sealed());
+fn the_seal_is_added_kept_and_dropped() {
+    let is_sealed_after = |options: Options, file: &Scratch| {
+        options.repack(file, file).unwrap();
+        Options::new().seal(true).open(file).is_ok()
+    };
+    let theirs = Scratch::written("f['a'] = [1, 2]");
+    assert!(!is_sealed_after(Options::new(), &theirs));
+    assert!(is_sealed_after(Options::new().seal(true), &theirs));
+    assert!(is_sealed_after(Options::new(), &theirs));
+
+    let ours = Scratch::saved(&[1, 2]);
+    assert!(!is_sealed_after(Options::new().seal(false), &ours));
+    assert!(is_sealed_after(Options::new(), &ours));
 }
 
 #[test]
-fn user_block_is_kept_and_never_sealed_over() {
+fn a_user_block_is_kept_also_under_a_seal() {
     let scratch = Scratch::new();
     let script = "with h5py.File(path, 'w', userblock_size=1024) as f: f['a'] = 1\nopen(path, 'r+b').write(b'MATLAB')";
     python::run(&scratch.path, script);
     assert_copies_equal(&scratch);
-    assert_eq!(
-        Options::new()
-            .seal(true)
-            .repack(&scratch, &scratch)
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Unsupported
-    );
+
+    let sealing = Options::new().seal(true);
+    sealing.repack(&scratch, &scratch).unwrap();
+    sealing.open(&scratch).unwrap().verify().unwrap();
+    scratch.check("assert f['a'][()] == 1 and open(path, 'rb').read(6) == b'MATLAB'");
 }
 
 #[test]

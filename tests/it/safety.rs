@@ -130,7 +130,7 @@ fn a_killed_writer_leaves_a_whole_file() {
         for value in values.iter().cycle() {
             // This tells the parent that a save begins.
             eprintln!();
-            let options = options(value.number).seal(value.number == 3);
+            let options = options(value.number).seal(value.number != 3);
             options.to_file(&path, value).unwrap();
         }
     }

@@ -13,6 +13,7 @@ use serde_hdf5::{
     SparseVector, Tensor, Value, from_slice, to_vec,
 };
 use test_support::allocator::peak_during;
+use test_support::io_counts::IoCounts;
 use test_support::python::Scratch;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -726,13 +727,6 @@ fn many_shuffled_batches_stay_right_under_a_low_limit() {
     }
 }
 
-/// The bytes that this thread has asked the kernel for.
-#[cfg(target_os = "linux")]
-fn bytes_read() -> u64 {
-    let counters = std::fs::read_to_string("/proc/thread-self/io").unwrap();
-    counters.split_whitespace().nth(1).unwrap().parse().unwrap()
-}
-
 #[test]
 #[cfg(target_os = "linux")]
 fn one_random_row_reads_little() {
@@ -743,15 +737,18 @@ fn one_random_row_reads_little() {
         log_of(&Options::new(), &rows),
         appended(Options::new(), &rows),
     ] {
-        let archive = Archive::open(&file).unwrap();
-        let log = archive.entry("log").unwrap();
-        let mut gather = |row| assert_eq!(log.gather(&[row]).ok(), Some(vec![rows[row]]));
-        // These open the columns, and the indexes of their chunks.
-        [10, 99_000, 50_000].into_iter().for_each(&mut gather);
-        let before = bytes_read();
-        gather(51_234);
-        let bytes = bytes_read() - before;
-        assert!(bytes < 2000, "{bytes}");
+        // The seal's blocks have 4 KiB here, and each of the five columns costs one.
+        for (is_checked, most_bytes) in [(false, 2000), (true, 25_000)] {
+            let archive = Options::new().seal(is_checked).open(&file).unwrap();
+            let log = archive.entry("log").unwrap();
+            let mut gather = |row| assert_eq!(log.gather(&[row]).ok(), Some(vec![rows[row]]));
+            // These open the columns, and the indexes of their chunks.
+            [10, 99_000, 50_000].into_iter().for_each(&mut gather);
+            let before = IoCounts::of_thread().read;
+            gather(51_234);
+            let bytes = IoCounts::of_thread().read - before;
+            assert!(bytes < most_bytes, "{bytes}");
+        }
     }
 }
 
@@ -768,9 +765,9 @@ fn gather_reads_each_compressed_chunk_once() {
     let entry = archive.entry("x").unwrap();
     let mut random = fastrand::Rng::with_seed(0);
     let batch: Vec<_> = (0..256).map(|_| random.usize(..40_000)).collect();
-    let before = bytes_read();
+    let before = IoCounts::of_thread().read;
     let gathered: Vec<[u32; 8]> = entry.gather(&batch).unwrap();
-    let bytes = bytes_read() - before;
+    let bytes = IoCounts::of_thread().read - before;
     assert!(bytes <= file.size(), "{bytes}");
 
     let all: Vec<[u32; 8]> = entry.get().unwrap();

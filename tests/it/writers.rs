@@ -112,11 +112,6 @@ fn cancelling_or_an_impossible_setting_leaves_the_old_file() {
             ErrorKind::Unsupported,
             Some("Options::compression"),
         ),
-        (
-            Options::new().seal(true),
-            ErrorKind::Unsupported,
-            Some("Options::seal"),
-        ),
     ];
     let scratch = Scratch::new();
     fs::write(&scratch, "old").unwrap();
@@ -129,6 +124,26 @@ fn cancelling_or_an_impossible_setting_leaves_the_old_file() {
             assert_eq!(fs::read(&scratch).unwrap(), b"old");
             assert_eq!(fs::read_dir(&scratch.folder).unwrap().count(), 1);
         }
+    }
+}
+
+#[test]
+fn only_hdf5_takes_a_seal_and_only_on_request() {
+    let scratch = Scratch::new();
+    let sealing = Options::new().seal(true);
+    for write in [write_graphs, write_tensors, write_records, write_index] {
+        let error = write(&scratch.path, &sealing).unwrap_err();
+        assert_eq!(error.remedy(), Some("Options::seal"));
+        assert!(!scratch.path.exists());
+    }
+    for write in [write_matrix, write_object] {
+        write(&scratch.path, &Options::new()).unwrap();
+        assert_eq!(sealing.open(&scratch).unwrap_err().kind(), ErrorKind::Seal);
+        let plain = fs::read(&scratch).unwrap();
+
+        write(&scratch.path, &sealing).unwrap();
+        sealing.open(&scratch).unwrap().verify().unwrap();
+        assert!(fs::read(&scratch).unwrap().starts_with(&plain));
     }
 }
 

@@ -57,10 +57,7 @@ fn the_signature_of_a_url_is_never_printed() {
 fn verify_checks_the_seal_and_does_not_call_a_missing_object_damaged() {
     let object = TestObject::new("verified.h5");
     assert!(run(&["verify", &object.url], 2).contains("NoSuchKey"));
-    Options::new()
-        .seal(true)
-        .to_url(&object.url, &counting(1))
-        .unwrap();
+    to_url(&object.url, &counting(1)).unwrap();
     assert!(run(&["verify", &object.url], 0).contains("seal intact"));
 }
 

@@ -23,10 +23,7 @@ fn one_tensor_out_of_a_gibibyte_costs_its_own_bytes() {
         .map(|index| (format!("layers.{index}.weight"), tensor(index)))
         .collect();
     let model = BTreeMap::from([("model", tensors)]);
-    Options::new()
-        .seal(true)
-        .to_url(&object.url, &model)
-        .unwrap();
+    to_url(&object.url, &model).unwrap();
 
     for index in (0..200).step_by(7) {
         object.take_traffic();
@@ -90,10 +87,9 @@ fn a_load_fetches_only_the_fields_that_it_names() {
 }
 
 #[test]
-fn a_whole_load_checks_the_seal_with_one_download_and_a_partial_read_does_not() {
+fn what_is_fetched_is_checked_and_fetched_once() {
     let object = TestObject::new("sealed.h5");
-    let sealed = Options::new().seal(true);
-    sealed.to_url(&object.url, &counting(6)).unwrap();
+    to_url(&object.url, &counting(6)).unwrap();
     object.take_traffic();
     assert!(from_url::<Vec<u32>>(&object.url).unwrap() == counting(6));
     assert!(object.take_traffic().bytes_down < 7 * MEBIBYTE);
@@ -106,12 +102,31 @@ fn a_whole_load_checks_the_seal_with_one_download_and_a_partial_read_does_not() 
     let error = from_url::<Vec<u32>>(&object.url).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Seal);
     assert_eq!(error.file().unwrap(), object.url.as_str());
-    assert_eq!(
-        sealed.open_url(&object.url).unwrap_err().kind(),
-        ErrorKind::Seal
-    );
     let archive = Archive::open_url(&object.url).unwrap();
     assert_eq!(archive.get::<u32>("5").unwrap(), 5);
+    let error = archive.get::<Vec<u32>>("").unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Seal);
+}
+
+#[test]
+fn the_seal_costs_one_tensor_at_most_two_more_requests() {
+    let tensors: BTreeMap<_, _> = (0..20).map(|n| (format!("w{n}"), counting(2))).collect();
+    let requests_with = |name: &str, options: Options| {
+        let object = TestObject::new(name);
+        options.to_url(&object.url, &tensors).unwrap();
+        ["w0", "w7", "w9"].map(|tensor| {
+            object.take_traffic();
+            let archive = Archive::open_url(&object.url).unwrap();
+            assert!(archive.get::<Vec<u32>>(tensor).unwrap() == tensors[tensor]);
+            object.take_traffic().requests
+        })
+    };
+    let checked = requests_with("checked.h5", Options::new());
+    let plain = requests_with("unchecked.h5", Options::new().seal(false));
+    println!("{checked:?} requests, and {plain:?} without the seal");
+    for (checked, plain) in checked.into_iter().zip(plain) {
+        assert!(checked <= plain + 2);
+    }
 }
 
 #[test]

@@ -21,8 +21,7 @@ fn a_small_value_is_one_request() {
 fn a_large_value_goes_up_a_few_parts_at_a_time() {
     let object = TestObject::new("large.h5");
     object.on_request(|_| Action::Delay(Duration::from_millis(500)));
-    let sealed = Options::new().seal(true);
-    sealed.to_url(&object.url, &counting(50)).unwrap();
+    to_url(&object.url, &counting(50)).unwrap();
 
     let traffic = object.take_traffic();
     assert_eq!(traffic.different_requests.len(), 1 + 7 + 1);
@@ -34,6 +33,7 @@ fn a_large_value_goes_up_a_few_parts_at_a_time() {
     );
     let is_counting = "np.array_equal(f['value'], np.arange(50 << 18))";
     assert_eq!(object.in_h5py(is_counting), "True");
+    let sealed = Options::new().seal(true);
     assert!(sealed.from_url::<Vec<u32>>(&object.url).unwrap() == counting(50));
 }
 

@@ -38,7 +38,7 @@ fn a_matrix_passes_through_every_format_that_holds_one() {
         "c.bin d.h5 --to shogun",
         "d.h5 e.h5 --to systemds",
         "e.h5 f.json",
-        "f.json model.h5 --seal",
+        "f.json model.h5",
         "model.h5 model.h5 --force --compression zstd",
     ] {
         run(&scratch, &format!("convert {step}")).assert_is(0, "");

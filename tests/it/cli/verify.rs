@@ -1,5 +1,6 @@
 //! The command `verify`, and the status of `tree`: 1 stands only for damage that was seen.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{Seek, SeekFrom, Write};
 
@@ -7,6 +8,7 @@ use serde_hdf5::Options;
 use test_support::python::{self, Scratch};
 
 use super::{Outcome, program, run};
+use crate::seal::{flip_bit_at, flip_bit_in};
 
 fn overwrite_a_byte(mut file: &File, offset: u64) {
     file.seek(SeekFrom::Start(offset)).unwrap();
@@ -22,10 +24,7 @@ fn with_a_flipped_bit() -> Scratch {
         "#,
     );
     let offset = scratch.check("print(f['g/bad'].id.get_chunk_info(0).byte_offset)");
-    let offset: usize = offset.trim().parse().unwrap();
-    let mut bytes = fs::read(&scratch).unwrap();
-    bytes[offset] ^= 1;
-    fs::write(&scratch, bytes).unwrap();
+    flip_bit_at(&scratch, offset.trim().parse().unwrap());
     scratch
 }
 
@@ -91,17 +90,53 @@ fn verify_finds_a_late_row_whose_columns_disagree() {
 }
 
 #[test]
-fn a_truncated_file_and_a_broken_seal_are_damage() {
-    for options in [Options::new(), Options::new().seal(true)] {
+fn a_truncated_file_is_damaged() {
+    for options in [Options::new(), Options::new().seal(false)] {
         let scratch = Scratch::saved_with(&options, &vec![0.5; 10_000]);
         let file = File::options().write(true).open(&scratch).unwrap();
         file.set_len(scratch.size() / 2).unwrap();
         run(&scratch, "verify model.h5").assert_has(1, "model.h5: damaged\n");
     }
-    let sealed = Scratch::saved_with(&Options::new().seal(true), &vec![0.5; 10_000]);
-    let file = File::options().write(true).open(&sealed).unwrap();
-    overwrite_a_byte(&file, sealed.size() / 2);
-    run(&sealed, "verify model.h5").assert_has(1, "damaged /: the seal is broken");
+}
+
+#[test]
+fn every_command_notices_a_flipped_bit_and_verify_lists_what_is_hit() {
+    let arrays = ["a", "b", "c"].map(|name| (name, vec![0.5; 10_000]));
+    let scratch = Scratch::saved(&BTreeMap::from(arrays));
+    fs::copy(&scratch, scratch.beside("sound.h5")).unwrap();
+    flip_bit_in(&scratch, "a");
+    flip_bit_in(&scratch, "c");
+
+    let verified = run(&scratch, "verify model.h5");
+    verified.assert_has(1, "damaged /a: the seal is broken");
+    verified.assert_has(1, "damaged /c: the seal is broken");
+    assert!(!verified.text.contains("/b"), "{verified:?}");
+    run(&scratch, "tree model.h5 --stats").assert_has(1, "the seal is broken");
+    for line in [
+        "dump model.h5 a",
+        "diff model.h5 sound.h5",
+        "convert model.h5 copy.h5",
+        "convert model.h5 copy.json",
+        "convert model.h5 copy.safetensors",
+    ] {
+        run(&scratch, line).assert_has(2, "/a: the seal is broken");
+    }
+    for line in [
+        "tree model.h5",
+        "dump model.h5 b",
+        "dump model.h5 a --ignore-seal",
+    ] {
+        assert_eq!(run(&scratch, line).status, 0, "{line}");
+    }
+}
+
+#[test]
+fn damage_that_hits_no_value_is_found_too() {
+    for from_end in [1, 50] {
+        let scratch = Scratch::saved(&vec![0.5; 10_000]);
+        flip_bit_at(&scratch, scratch.size() as usize - from_end);
+        run(&scratch, "verify model.h5").assert_has(1, "damaged /: the seal is broken");
+    }
 }
 
 #[test]
@@ -162,7 +197,7 @@ fn a_file_that_a_writer_holds_is_not_called_damaged() {
     let _writer = lock_as_a_writer(&sound);
     assert_both_commands_find_it_sound(&sound);
 
-    let sealed = Scratch::saved_with(&Options::new().seal(true), &vec![0.5; 10_000]);
+    let sealed = Scratch::saved(&vec![0.5; 10_000]);
     let writer = lock_as_a_writer(&sealed);
     overwrite_a_byte(&writer, sealed.size() / 2);
     assert_no_verdict(&run(&sealed, "verify model.h5"));
@@ -339,42 +374,17 @@ mod signals {
 }
 
 #[test]
-fn a_seal_that_an_edit_has_taken_off_is_not_called_intact() {
-    let file = Scratch::saved_with(&serde_hdf5::Options::new().seal(true), &(1, "a"));
+fn verify_says_when_a_recovery_is_due() {
+    let file = Scratch::saved(&(1, "a"));
     let mut writer = serde_hdf5::Archive::edit(&file).unwrap();
     writer.put("0", &2).unwrap();
-    run(&file, "verify model.h5").assert_has(0, "seal not checked");
-    writer.close().unwrap();
-    run(&file, "verify model.h5").assert_has(0, "seal intact");
-}
+    run(&file, "verify model.h5").assert_is(0, "model.h5: sound (1 object, seal intact)\n");
+    assert_eq!(run(&file, "recover model.h5").status, 2);
 
-/// The new seal reaches the file a moment before the commit that makes it count.
-#[cfg(target_os = "linux")]
-#[test]
-fn nor_is_a_seal_that_a_killed_writer_has_not_committed() {
-    use crate::safety::{child_command, child_path};
-    use crate::training::trace::{Tracer, apply, events};
-
-    const TEST: &str = "cli::verify::nor_is_a_seal_that_a_killed_writer_has_not_committed";
-    if let Some(path) = child_path() {
-        let mut writer = serde_hdf5::Archive::edit(path).unwrap();
-        writer.put("0", &2).unwrap();
-        return writer.close().unwrap();
-    }
-    let sealed = Options::new().seal(true);
-    let file = Scratch::saved_with(&sealed, &(1, vec![7u8; 100_000]));
-    let mut written = fs::read(&file).unwrap();
-    let trace = Tracer::beside(&file).record(child_command(TEST, &file.path));
-
-    // With one element of the array changed, no seal may be called intact.
-    written[50_000] ^= 1;
-    let mut unchecked = 0;
-    for event in events(&trace) {
-        apply(event, &mut written);
-        fs::write(&file, &written).unwrap();
-        let report = run(&file, "verify model.h5").text;
-        assert!(!report.contains("seal intact"), "{report}");
-        unchecked += usize::from(report.contains("seal not checked"));
-    }
-    assert!(unchecked > 0);
+    // A copy is what a kill would leave.
+    fs::copy(&file, file.beside("left.h5")).unwrap();
+    run(&file, "verify left.h5").assert_has(0, "run `serde-hdf5 recover`");
+    run(&file, "recover left.h5").assert_is(0, "left.h5: recovered\n");
+    run(&file, "recover left.h5").assert_is(0, "left.h5: nothing to recover\n");
+    run(&file, "verify left.h5").assert_is(0, "left.h5: sound (1 object, seal intact)\n");
 }

@@ -80,7 +80,7 @@ fn no_field_at_an_edge_makes_a_load_panic() {
     let read = |seed| fs::read(scratch.beside(&format!("{seed}.h5"))).unwrap();
     let mut files: Vec<_> = (0..RANDOM_FILES).map(read).collect();
     let (options, value) = everything();
-    files.push(options.to_vec(&value).unwrap());
+    files.push(options.seal(false).to_vec(&value).unwrap());
 
     let mut refused = 0;
     for (number, file) in files.iter().enumerate() {
@@ -145,7 +145,8 @@ fn every_checksum_is_checked() {
 
 #[test]
 fn a_cut_file_is_called_truncated() {
-    let file = serde_hdf5::to_vec(&vec!["some", "text"]).unwrap();
+    let unsealed = Options::new().seal(false);
+    let file = unsealed.to_vec(&vec!["some", "text"]).unwrap();
     for len in (100..file.len()).step_by(97) {
         let error = serde_hdf5::from_slice::<Value>(&file[..len]).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Hdf5);

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::mpsc;
 use std::thread;
 
-use serde_hdf5::{Archive, Compression, ErrorKind, Options, SparseVector, hdf5};
+use serde_hdf5::{Archive, Compression, Options, SparseVector, hdf5};
 use test_support::python::Scratch;
 
 use super::CountingReader;
@@ -19,24 +19,12 @@ fn tensors(count: u32, len: u32) -> BTreeMap<String, Vec<u32>> {
 #[test]
 fn a_reader_need_be_neither_send_nor_static() {
     let value = tensors(3, 1 << 20);
-    let options = Options::new().compression(Compression::Gzip(1)).seal(true);
+    let options = Options::new().compression(Compression::Gzip(1));
     let bytes: Rc<[u8]> = options.to_vec(&value).unwrap().into();
     let mut reader = Cursor::new(bytes);
     reader.set_position(77);
     let loaded: BTreeMap<String, Vec<u32>> = options.from_reader(&mut reader).unwrap();
     assert!(loaded == value);
-}
-
-#[test]
-fn a_readers_seal_is_checked() {
-    let mut bytes = Options::new().seal(true).to_vec(&[0.5, 0.25]).unwrap();
-    *bytes.last_mut().unwrap() ^= 1;
-    let error = serde_hdf5::from_reader::<Vec<f64>>(Cursor::new(&bytes)).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Seal);
-    assert_eq!(
-        Archive::from_reader(Cursor::new(bytes)).unwrap_err().kind(),
-        ErrorKind::Seal
-    );
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn step(epoch: u32) -> Step {
 
 /// A sealed and compressed log of two steps. Each append to it overwrites pages.
 fn start_log(path: &Path) -> Archive {
-    let options = Options::new().seal(true).sync(false);
+    let options = Options::new().sync(false);
     let options = options.compression(Compression::Gzip(1));
     let mut archive = options.create(path).unwrap();
     archive.extend("log", [step(0), step(1)]).unwrap();
@@ -175,7 +175,7 @@ fn a_save_does_not_replace_a_file_that_is_being_edited() {
 #[test]
 fn a_seal_of_several_blocks_is_checked() {
     let numbers: Vec<u32> = (0..3_000_000).collect();
-    let scratch = Scratch::saved_with(&Options::new().seal(true), &numbers);
+    let scratch = Scratch::saved(&numbers);
     let mut bytes = fs::read(&scratch).unwrap();
     bytes[9_000_000] ^= 1;
     fs::write(scratch.beside("model.h5.damaged"), bytes).unwrap();

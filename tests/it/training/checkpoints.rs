@@ -215,8 +215,7 @@ fn temporary_files_go_only_once_their_writers_are_gone() {
             barrier.wait();
         });
         let path = Checkpoints::open(&folder).unwrap().path(2);
-        let sealed = Options::new().seal(true);
-        scope.spawn(move || sealed.to_file(path, &pause).unwrap());
+        scope.spawn(move || serde_hdf5::to_file(path, &pause).unwrap());
         barrier.wait();
         Checkpoints::open(&folder).unwrap();
         let names = names_in(folder.path());

@@ -114,18 +114,48 @@ impl Content {
     }
 }
 
-/// The sums of the log's steps, the weights and the frames in `0.h5`, `1.h5` and so on.
+/// Python for the sums of the log's steps, the weights and the frames. It reads all of a file.
+const SUMMARY: &str = r#"
+        def summary(f):
+            f.visititems(lambda _, item: None if isinstance(item, h5py.Group) else item[()].shape and None)
+            assert "log" not in f or len(f["log/step"]) == len(f["log/note"]) == len(f["log/tags/offsets"]) - 1
+            return [int(f[name][:].sum(dtype="u8")) if name in f else 0 for name in ["log/step", "weights", "frames"]]
+"#;
+
+/// The summaries of `0.h5`, `1.h5` and so on.
 pub fn summaries_by_h5py(folder: &Path, count: usize) -> Vec<String> {
     let script = format!(
-        r#"
+        r#"{SUMMARY}
         for number in range({count}):
             with h5py.File(f"{{path}}/{{number}}.h5") as f:
-                f.visititems(lambda _, item: None if isinstance(item, h5py.Group) else item[()].shape and None)
-                print(*(int(f[name][:].sum(dtype="u8")) if name in f else 0 for name in ["log/step", "weights", "frames"]))
+                print(*summary(f))
         "#
     );
     let output = python::run(folder, &script);
     output.lines().map(String::from).collect()
+}
+
+/// The same with `None` where h5py refuses to open a file. It opens each for writing too.
+pub fn summaries_by_h5py_as_a_writer(folder: &Path, count: usize) -> Vec<Option<String>> {
+    let script = format!(
+        r#"{SUMMARY}
+        def try_summary(name, mode):
+            try:
+                f = h5py.File(name, mode)
+            except OSError:
+                return []
+            with f:
+                return summary(f)
+
+        for number in range({count}):
+            as_reader = try_summary(f"{{path}}/{{number}}.h5", "r")
+            assert try_summary(f"{{path}}/{{number}}.h5", "r+") == as_reader
+            print(*as_reader)
+        "#
+    );
+    let output = python::run(folder, &script);
+    let summary_in = |line: &str| (!line.is_empty()).then(|| line.to_owned());
+    output.lines().map(summary_in).collect()
 }
 
 /// The kinds of file that the script is run on.
@@ -133,8 +163,9 @@ pub fn summaries_by_h5py(folder: &Path, count: usize) -> Vec<String> {
 pub enum Variant {
     Plain,
     Compressed,
-    Sealed,
+    Unsealed,
     OldH5py,
+    /// Its first edit seals it.
     NewH5py,
     /// It keeps a record of its free space from one opening to the next.
     PersistentH5py,
@@ -144,7 +175,7 @@ impl Variant {
     pub const ALL: [Self; 6] = [
         Self::Plain,
         Self::Compressed,
-        Self::Sealed,
+        Self::Unsealed,
         Self::OldH5py,
         Self::NewH5py,
         Self::PersistentH5py,
@@ -152,8 +183,9 @@ impl Variant {
 
     pub fn options(self) -> Options {
         match self {
-            Self::Compressed | Self::NewH5py => Options::new().compression(Compression::Gzip(1)),
-            Self::Sealed => Options::new().seal(true),
+            Self::Compressed => Options::new().compression(Compression::Gzip(1)),
+            Self::Unsealed => Options::new().seal(false),
+            Self::NewH5py => Self::Compressed.options().seal(true),
             _ => Options::new(),
         }
     }

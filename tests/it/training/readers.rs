@@ -51,7 +51,7 @@ fn each_reader_keeps_its_state_until_it_refreshes() {
 fn readers_beside_a_busy_writer_see_only_whole_states() {
     let steps = 15 * CYCLE;
     let contents = Content::all_up_to(steps);
-    for variant in [Variant::Compressed, Variant::Sealed, Variant::NewH5py] {
+    for variant in [Variant::Compressed, Variant::Unsealed, Variant::NewH5py] {
         let file = variant.empty_file();
         let is_done = AtomicBool::new(false);
         let read = |load: &mut dyn FnMut() -> Content| {
@@ -105,7 +105,7 @@ fn readers_keep_the_journal_small() {
 
 #[test]
 fn h5py_reads_a_live_log_and_does_not_keep_the_writer_out() {
-    for variant in [Variant::Plain, Variant::Sealed, Variant::NewH5py] {
+    for variant in [Variant::Plain, Variant::Unsealed, Variant::NewH5py] {
         let file = variant.empty_file();
         let mut notebook = python::interpreter();
         let script =
@@ -129,14 +129,13 @@ fn h5py_reads_a_live_log_and_does_not_keep_the_writer_out() {
 
 #[test]
 fn a_refresh_follows_a_save_and_checks_a_new_seal() {
-    let sealed = Options::new().seal(true);
-    let file = Scratch::saved_with(&sealed, &[1, 2]);
+    let file = Scratch::saved(&[1, 2]);
     let mut reader = Archive::open(&file).unwrap();
-    sealed.to_file(&file, &[3, 4]).unwrap();
+    serde_hdf5::to_file(&file, &[3, 4]).unwrap();
     reader.refresh().unwrap();
     assert_eq!(reader.get::<[i32; 2]>("").unwrap(), [3, 4]);
 
-    let mut damaged = sealed.to_vec(&[5, 6]).unwrap();
+    let mut damaged = serde_hdf5::to_vec(&[5, 6]).unwrap();
     *damaged.last_mut().unwrap() ^= 1;
     fs::rename(&file, file.beside("old")).unwrap();
     fs::write(&file, damaged).unwrap();

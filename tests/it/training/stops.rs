@@ -4,11 +4,11 @@
 //! would leave it is then put together from that record.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_hdf5::Archive;
 
-use super::history::{CYCLE, Content, Variant, summaries_by_h5py};
+use super::history::{CYCLE, Content, Variant, summaries_by_h5py, summaries_by_h5py_as_a_writer};
 use super::trace::{Event, Tracer, apply, events, mark};
 use crate::safety::{child_command, child_path};
 
@@ -79,10 +79,43 @@ impl Recovered {
         assert!(allowed.contains(&loaded), "{stop}");
 
         let options = serde_hdf5::Options::new().sync(false);
-        options.edit(&path).unwrap().close().unwrap();
+        match self.summaries.len() % 4 {
+            0 | 1 => options.edit(&path).unwrap().close().unwrap(),
+            _ => _ = options.recover(&path).unwrap(),
+        }
         let recovered: Content = serde_hdf5::from_file(&path).unwrap();
         assert!(recovered == loaded, "{stop}");
         self.summaries.push(loaded.summary());
+    }
+}
+
+/// Files as a kill has left them, for h5py to meet before any recovery.
+struct Killed<'a> {
+    folder: tempfile::TempDir,
+    /// What each file may hold.
+    allowed: Vec<&'a [Content]>,
+}
+
+impl<'a> Killed<'a> {
+    fn path(&self, number: usize) -> PathBuf {
+        self.folder.path().join(format!("{number}.h5"))
+    }
+
+    fn add(&mut self, killed: &[u8], allowed: &'a [Content]) {
+        fs::write(self.path(self.allowed.len()), killed).unwrap();
+        self.allowed.push(allowed);
+    }
+
+    /// h5py must see a whole state or refuse the file, and must leave a whole state in any case.
+    fn check(&self) {
+        let summaries = summaries_by_h5py_as_a_writer(self.folder.path(), self.allowed.len());
+        assert!(summaries.contains(&None));
+        for (number, (allowed, summary)) in self.allowed.iter().zip(summaries).enumerate() {
+            let loaded = serde_hdf5::from_file::<Content>(self.path(number));
+            let loaded = loaded.unwrap_or_else(|error| panic!("a kill at event {number}: {error}"));
+            assert!(allowed.contains(&loaded), "a kill at event {number}");
+            assert!(summary.is_none_or(|summary| summary == loaded.summary()));
+        }
     }
 }
 
@@ -100,6 +133,10 @@ fn stop_everywhere(test: &str, variant: Variant) {
     let mut recovered = Recovered {
         folder: tempfile::tempdir().unwrap(),
         summaries: Vec::new(),
+    };
+    let mut killed = Killed {
+        folder: tempfile::tempdir().unwrap(),
+        allowed: Vec::new(),
     };
     let mut random = fastrand::Rng::with_seed(15);
     let mut synced = written.clone();
@@ -119,6 +156,7 @@ fn stop_everywhere(test: &str, variant: Variant) {
         }
         let allowed = &contents[acknowledged..=acknowledged + 1];
         recovered.check(&written, allowed, &format!("a kill at event {index}"));
+        killed.add(&written, allowed);
 
         let cut = after_power_cut(&synced, &events[first_unsynced..=index], &mut random);
         let allowed = &contents[durable..=acknowledged + 1];
@@ -129,6 +167,7 @@ fn stop_everywhere(test: &str, variant: Variant) {
 
     let by_h5py = summaries_by_h5py(recovered.folder.path(), recovered.summaries.len());
     assert_eq!(by_h5py, recovered.summaries);
+    killed.check();
 }
 
 macro_rules! stop_tests {
@@ -143,7 +182,7 @@ macro_rules! stop_tests {
 stop_tests! {
     every_stop_leaves_a_plain_file_whole: Plain,
     every_stop_leaves_a_compressed_file_whole: Compressed,
-    every_stop_leaves_a_sealed_file_whole: Sealed,
+    every_stop_leaves_an_unsealed_file_whole: Unsealed,
     every_stop_leaves_an_old_h5py_file_whole: OldH5py,
     every_stop_leaves_a_new_h5py_file_whole: NewH5py,
     every_stop_leaves_a_file_with_lasting_free_space_whole: PersistentH5py,

@@ -1,4 +1,5 @@
 //! What the tests of all the workspace's crates share.
 
 pub mod allocator;
+pub mod io_counts;
 pub mod python;

@@ -212,11 +212,9 @@ fn a_rank_that_is_killed_while_it_writes_leaves_the_old_file() {
 fn a_load_that_fails_on_one_rank_fails_on_all() {
     let write = |path: &Path| {
         serde_hdf5::to_file(path, &named([1, 2, 300])).unwrap();
-        let mut damaged = Options::new()
-            .seal(true)
-            .to_vec(&[1u8; 10_000][..])
-            .unwrap();
-        *damaged.last_mut().unwrap() ^= 1;
+        let mut damaged = serde_hdf5::to_vec(&[1u8; 30_000][..]).unwrap();
+        let in_the_middle_box = damaged.len() - 15_000;
+        damaged[in_the_middle_box] ^= 1;
         fs::write(path.with_extension("sealed"), damaged).unwrap();
     };
     on_ranks_after(write, 3, |world, path| {
@@ -234,6 +232,7 @@ fn a_load_that_fails_on_one_rank_fails_on_all() {
         let loaded = load::<Bytes>(world, path.with_extension("missing"), along(0));
         assert_fails(loaded, 0, "model.missing: No such file");
         let loaded = load::<Sharded<u8>>(world, path.with_extension("sealed"), along(0));
-        assert_eq!(loaded.unwrap_err().kind(), ErrorKind::Seal);
+        assert_eq!(loaded.as_ref().unwrap_err().kind(), ErrorKind::Seal);
+        assert_fails(loaded, 1, "the seal is broken");
     });
 }

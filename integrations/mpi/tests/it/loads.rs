@@ -8,6 +8,7 @@ use mpi::traits::Communicator;
 use serde::Deserialize;
 use serde_hdf5::{Layout, Options};
 use serde_hdf5_mpi::{Sharded, Split, load};
+use test_support::io_counts::IoCounts;
 use test_support::python::{self, Scratch};
 
 use crate::job::{counting, on_ranks_after, share};
@@ -82,21 +83,14 @@ fn a_row_of_a_column_has_no_path() {
     });
 }
 
-/// The bytes that this process has read so far.
-fn bytes_read() -> usize {
-    let counters = fs::read_to_string("/proc/self/io").unwrap();
-    let first_line = counters.lines().next().unwrap();
-    first_line.strip_prefix("rchar: ").unwrap().parse().unwrap()
-}
-
 #[test]
 fn a_rank_reads_only_its_own_box() {
     let write = |path: &Path| serde_hdf5::to_file(path, &vec![vec![1u32; 16_384]; 256]).unwrap();
     on_ranks_after(write, 4, |world, path| {
         for axis in 0..2 {
-            let before = bytes_read();
+            let before = IoCounts::of_process().read;
             let array: Sharded<u32> = load(world, path, move |_, _| Split::Along(axis)).unwrap();
-            let read = bytes_read() - before;
+            let read = IoCounts::of_process().read - before;
             assert_eq!(size_of_val(array.as_slice()), 4 << 20);
             assert!(read < (4 << 20) + (256 << 10), "{read}");
         }

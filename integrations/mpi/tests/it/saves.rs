@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_hdf5::{Compression, Options, Shared, Tensor};
 use serde_hdf5_mpi::{Sharded, Split, load, save, save_with};
 use test_support::allocator::peak_during;
+use test_support::io_counts::IoCounts;
 use test_support::python;
 
 use crate::job::{counting, on_ranks, share};
@@ -67,13 +68,26 @@ fn uneven_and_empty_boxes_make_one_plain_file() {
 #[test]
 fn the_seal_covers_all_boxes_and_compression_only_the_other_fields() {
     let file = on_ranks(2, |world, path| {
-        let options = Options::new().seal(true).compression(Compression::Gzip(1));
+        let options = Options::new().compression(Compression::Gzip(1));
         let model = model(|shape, axis| share(world, 0, shape, axis));
         save_with(&options, world, path, &model).unwrap();
     });
     assert_eq!(python::run(&file.path, CHECK_MODEL), "gzip\n");
     let sealed = Options::new().seal(true);
     sealed.from_file::<Model<Tensor>>(&file.path).unwrap();
+}
+
+#[test]
+fn no_rank_reads_the_boxes_back_for_the_seal() {
+    let file = on_ranks(2, |world, path| {
+        let array = share(world, 0, &[2000, 2000], 1);
+        let before = IoCounts::of_process().read;
+        save(world, path, &array).unwrap();
+        let bytes = IoCounts::of_process().read - before;
+        assert!(bytes < 1 << 20, "{bytes}");
+    });
+    let archive = Options::new().seal(true).open(&file.path).unwrap();
+    archive.verify().unwrap();
 }
 
 #[test]

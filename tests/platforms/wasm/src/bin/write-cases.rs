@@ -48,9 +48,10 @@ fn main() {
     let beyond_32_bits = serde_hdf5::to_vec(&model(1 << 32)).unwrap();
     write_case(&folder, "beyond-32-bits", &beyond_32_bits);
 
-    let plain = Options::new();
+    // Damage reaches the parser only where there is no seal.
+    let plain = Options::new().seal(false);
     let own_options = [
-        plain.clone().compression(Compression::Gzip(4)).seal(true),
+        Options::new().compression(Compression::Gzip(4)),
         plain.clone().layout("support", Layout::Packed),
         plain,
     ];
