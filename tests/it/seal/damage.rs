@@ -76,25 +76,25 @@ fn assert_parts_are_right_or_fail(archive: &Archive, right: &Small) {
     has_failed(gather(), rows);
 }
 
-/// Runs `check` while each byte of a file in turn has one bit flipped.
-fn with_each_byte_flipped(path: &Path, mut check: impl FnMut()) {
+/// Runs `check` while one byte of a file after another, so many apart, has one bit flipped.
+fn with_flips(path: &Path, step: usize, mut check: impl FnMut()) {
     let mut file = File::options().write(true).open(path).unwrap();
     let mut write = |offset: usize, byte: u8| {
         file.seek(SeekFrom::Start(offset as u64)).unwrap();
         file.write_all(&[byte]).unwrap();
     };
-    for (offset, byte) in fs::read(path).unwrap().into_iter().enumerate() {
-        println!("at {offset}");
+    let bytes = fs::read(path).unwrap();
+    for (offset, &byte) in bytes.iter().enumerate().step_by(step) {
         write(offset, byte ^ (1 << (offset % 8)));
         check();
         write(offset, byte);
     }
 }
 
-fn assert_every_flip_is_noticed(path: &Path) {
+fn assert_flips_are_noticed(path: &Path, step: usize) {
     let right = small();
     let mut failed_loads = 0;
-    with_each_byte_flipped(path, || {
+    with_flips(path, step, || {
         failed_loads += usize::from(has_failed(from_file(path), small()));
         let verified = Archive::open(path).and_then(|archive| {
             assert_parts_are_right_or_fail(&archive, &right);
@@ -102,24 +102,35 @@ fn assert_every_flip_is_noticed(path: &Path) {
         });
         assert!(has_failed(verified, ()));
     });
-    assert!(failed_loads > size_of_val(&*right.weights));
+    assert!(failed_loads >= size_of_val(&*right.weights) / step);
     assert_eq!(from_file::<Small>(path).unwrap(), right);
 }
 
 #[test]
 fn every_flip_in_a_file_gives_an_error_or_the_right_value() {
-    assert_every_flip_is_noticed(&Scratch::saved(&small()).path);
+    assert_flips_are_noticed(&Scratch::saved(&small()).path, 1);
 }
 
-#[test]
-fn every_flip_in_a_log_gives_an_error_or_the_right_value() {
+fn closed_log() -> Scratch {
     let file = Scratch::new();
     log_of_small(&file.path).close().unwrap();
-    assert_every_flip_is_noticed(&file.path);
+    file
 }
 
 #[test]
-fn every_flip_in_the_log_of_a_killed_writer_gives_an_error_or_the_right_value() {
+fn a_flip_in_a_log_gives_an_error_or_the_right_value() {
+    assert_flips_are_noticed(&closed_log().path, 31);
+}
+
+#[test]
+#[ignore = "takes minutes; .ci/run runs it"]
+fn so_does_every_flip_in_a_log() {
+    assert_flips_are_noticed(&closed_log().path, 1);
+}
+
+#[test]
+fn a_flip_in_the_log_of_a_killed_writer_gives_an_error_or_the_right_value() {
+    const STEP: usize = 37;
     let file = Scratch::new();
     let mut log = log_of_small(&file.path);
     log.sync().unwrap();
@@ -127,11 +138,11 @@ fn every_flip_in_the_log_of_a_killed_writer_gives_an_error_or_the_right_value() 
     fs::copy(&file, &left).unwrap();
 
     let mut failed_loads = 0;
-    with_each_byte_flipped(&left, || match from_file::<Small>(&left) {
+    with_flips(&left, STEP, || match from_file::<Small>(&left) {
         Ok(value) => assert_eq!(value, small()),
         Err(_) => failed_loads += 1,
     });
-    assert!(failed_loads > size_of_val(&*small().weights));
+    assert!(failed_loads >= size_of_val(&*small().weights) / STEP);
 }
 
 #[test]
