@@ -229,8 +229,7 @@ impl Archive {
             let Access::Reading(opened) = &self.access else {
                 bail!(Invalid, "only a file that is open for reading is verified");
             };
-            let threads = self.options.operation().threads;
-            opened.file.source()?.check_all(threads)
+            opened.file.source()?.check_all(self.options.threads)
         };
         verify().map_err(|error| self.locate(error))
     }

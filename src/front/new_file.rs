@@ -31,7 +31,8 @@ impl NewFile {
         options.check_compression()?;
         let staged = Staged::beside(path)?;
         let store = Arc::new(NewFileStore::new(staged.file().clone()));
-        let data = DataStore::for_new_file(store.clone(), options.seals_new_files())?;
+        let data =
+            DataStore::for_new_file(store.clone(), options.seals_new_files(), options.threads)?;
         let file = LibraryFile::create(data.get())?;
         let root = file.root(&options.operation())?;
         let written = WrittenFile {
@@ -210,7 +211,7 @@ pub(super) fn write_to_memory<T: ?Sized + Serialize>(
 ) -> Result<Vec<u8>> {
     options.check_compression()?;
     let store = Arc::new(MemoryStore::default());
-    let data = DataStore::for_new_file(store.clone(), options.seals_new_files())?;
+    let data = DataStore::for_new_file(store.clone(), options.seals_new_files(), options.threads)?;
     let file = LibraryFile::create(data.get())?;
     let root = file.root(&options.operation())?;
     write_root(&root, value, options)?;

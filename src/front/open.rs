@@ -75,7 +75,7 @@ impl Options {
         writer: Writer,
     ) -> Result<OpenFile> {
         let journal = commit.journal;
-        let unsealed = seal::unseal(commit, self.seal, writer, self.operation().threads)?;
+        let unsealed = seal::unseal(commit, self.seal, writer, self.threads)?;
         Ok(OpenFile {
             file: File::open(unsealed.source, path, writer)?,
             seal: unsealed.seal,

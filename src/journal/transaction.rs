@@ -178,6 +178,15 @@ impl ByteStore for JournaledFile {
         self.extend_change(|state| state.write(offset, bytes, order))
     }
 
+    fn read_before_write(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        let mut state = self.state();
+        for piece in pieces(offset, buffer.len()) {
+            let held = state.held_page(piece.page)?;
+            buffer[piece.in_buffer].copy_from_slice(&held.new[piece.in_page]);
+        }
+        Ok(())
+    }
+
     /// Doing so again costs nothing, as far as the part has not been written to meanwhile.
     fn erase(&self, part: Range<u64>) -> Result<()> {
         self.extend_change(|state| state.erase(part))

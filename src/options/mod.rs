@@ -55,7 +55,7 @@ pub struct Options {
     external: ExternalFiles,
     plugins: bool,
     library_filters: bool,
-    threads: Threads,
+    pub(crate) threads: Threads,
     progress: Option<Observer>,
 }
 

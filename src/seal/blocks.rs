@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::source::{Medium, Source};
 
 /// So much is read and checked at a time, while it is still in the processor's cache.
-pub(super) const PIECE_BYTES: usize = 256 << 10;
+pub(super) const PIECE_BYTES: usize = 2 << 20;
 
 /// Fills `buffer` from `offset` on, and checks all blocks that hold any of it.
 pub(super) fn read_checked(

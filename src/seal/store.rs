@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::writer::SealingStore;
 use crate::base::error::Result;
 use crate::base::store::ByteStore;
+use crate::base::threads::Threads;
 
 /// Where the HDF5 data of a file goes.
 pub(crate) enum DataStore {
@@ -14,17 +15,25 @@ pub(crate) enum DataStore {
 
 impl DataStore {
     /// For a file that is still empty.
-    pub(crate) fn for_new_file(file: Arc<dyn ByteStore>, is_sealed: bool) -> Result<Self> {
+    pub(crate) fn for_new_file(
+        file: Arc<dyn ByteStore>,
+        is_sealed: bool,
+        threads: Threads,
+    ) -> Result<Self> {
         if is_sealed {
-            return SealingStore::for_new_file(file).map(Self::Sealing);
+            return SealingStore::for_new_file(file, threads).map(Self::Sealing);
         }
         Ok(Self::Plain(file))
     }
 
     /// For an HDF5 file, which gains or loses its seal as a part of the first change.
-    pub(crate) fn for_edit(file: Arc<dyn ByteStore>, is_sealed: bool) -> Result<Self> {
+    pub(crate) fn for_edit(
+        file: Arc<dyn ByteStore>,
+        is_sealed: bool,
+        threads: Threads,
+    ) -> Result<Self> {
         if is_sealed {
-            return SealingStore::for_edit(file).map(Self::Sealing);
+            return SealingStore::for_edit(file, threads).map(Self::Sealing);
         }
         SealingStore::remove_any_seal(&*file)?;
         Ok(Self::Plain(file))

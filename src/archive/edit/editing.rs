@@ -8,6 +8,7 @@ use super::references::References;
 use crate::base::error::{Error, Result, error};
 use crate::base::source::Source;
 use crate::base::store::ByteStore;
+use crate::base::threads::Threads;
 use crate::file::{Staged, WriterLock};
 use crate::h5::LibraryFile;
 use crate::journal::JournaledFile;
@@ -22,6 +23,7 @@ pub(in crate::archive) struct Editing {
     path: PathBuf,
     /// Whether each commit seals the file.
     is_sealed: bool,
+    threads: Threads,
     /// The copy that is being edited, if the original is to be replaced only at the end.
     copy: Option<Staged>,
     /// It comes last, so that the next writer finds all else closed.
@@ -41,7 +43,7 @@ impl Editing {
         let lock = WriterLock::for_editing(path)?;
         let is_sealed = check_original(&lock, options)?;
         let journal = JournaledFile::open(lock.file().clone(), options.sync)?;
-        Self::start(path, lock, journal, None, is_sealed)
+        Self::start(path, lock, journal, None, is_sealed, options.threads)
     }
 
     pub(super) fn on_copy(path: &Path, options: &Options) -> Result<Self> {
@@ -53,7 +55,7 @@ impl Editing {
         io::copy(&mut original, &mut &**copy.file())?;
         // The copy is synced once, before it is renamed.
         let journal = JournaledFile::open(copy.file().clone(), false)?;
-        Self::start(path, lock, journal, Some(copy), is_sealed)
+        Self::start(path, lock, journal, Some(copy), is_sealed, options.threads)
     }
 
     fn start(
@@ -62,10 +64,12 @@ impl Editing {
         journal: JournaledFile,
         copy: Option<Staged>,
         is_sealed: bool,
+        threads: Threads,
     ) -> Result<Self> {
         let mut editing = Self {
             library: None,
             is_sealed,
+            threads,
             journal: Arc::new(journal),
             path: std::path::absolute(path)?,
             copy,
@@ -76,7 +80,7 @@ impl Editing {
     }
 
     fn open_library(&mut self) -> Result<()> {
-        let data = DataStore::for_edit(self.journal.clone(), self.is_sealed)?;
+        let data = DataStore::for_edit(self.journal.clone(), self.is_sealed, self.threads)?;
         let file = LibraryFile::open(data.get(), &self.journal, &self.path)?;
         let headroom = Headroom::new(file.size()?);
         self.library = Some(Library {

@@ -45,6 +45,12 @@ pub(crate) trait ByteStore: Source + Send + Sync {
         self.write_at(offset, bytes)
     }
 
+    /// Reads a small part that is about to be written. A store that must read it for that, too, can
+    /// then do so just once.
+    fn read_before_write(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.read_padded(offset, buffer)
+    }
+
     /// Puts zeros into a part that nothing uses. It may reach past the end, which stays where it is.
     fn erase(&self, part: Range<u64>) -> Result<()> {
         static ZEROS: [u8; 64 << 10] = [0; _];
