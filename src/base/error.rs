@@ -340,3 +340,18 @@ impl serde::de::Error for Error {
         error
     }
 }
+
+/// For a question whose answer may be "it is no such thing".
+pub(crate) trait IfReadable<T> {
+    /// Is like [`Result::ok`], but keeps an error that says that the file's bytes could not be had.
+    fn ok_if_readable(self) -> Result<Option<T>>;
+}
+
+impl<T> IfReadable<T> for Result<T> {
+    fn ok_if_readable(self) -> Result<Option<T>> {
+        match self {
+            Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Seal) => Err(error),
+            other => Ok(other.ok()),
+        }
+    }
+}

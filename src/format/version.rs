@@ -5,6 +5,8 @@ use crate::base::element::{ByteFloat, ElementType};
 use crate::base::error::{Error, Result, bail, error};
 use crate::parse::Object;
 
+const FILETYPE_PREFIX: &str = "serde-hdf5/";
+
 /// A version of the format. A file says the lowest one that can hold its value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum FormatVersion {
@@ -38,7 +40,7 @@ impl FormatVersion {
         let known = Self::ALL
             .into_iter()
             .find(|version| version.filetype() == filetype);
-        if known.is_none() && filetype.starts_with("serde-hdf5/") {
+        if known.is_none() && filetype.starts_with(FILETYPE_PREFIX) {
             bail!(
                 Version,
                 "the file has format {filetype}, and this version of the library reads {}; \
@@ -55,9 +57,10 @@ pub(crate) fn is_ours(filetype: &str) -> Result<bool> {
     Ok(FormatVersion::named(filetype)?.is_some())
 }
 
-/// Whether a file with this root group is in our own format.
+/// Whether a file with this root group is in our own format, of any version.
 pub(crate) fn is_root_of_ours(root: &Object) -> Result<bool> {
-    is_ours(&text_attribute(root, names::FILETYPE)?.unwrap_or_default())
+    let filetype = text_attribute(root, names::FILETYPE)?;
+    Ok(filetype.is_some_and(|filetype| filetype.starts_with(FILETYPE_PREFIX)))
 }
 
 /// Where no marker can go, as in JSON, a value of this version is a map with this one key.

@@ -75,11 +75,11 @@ impl Options {
         writer: Writer,
     ) -> Result<OpenFile> {
         let journal = commit.journal;
-        let unsealed = seal::unseal(commit, self.seal, writer, self.threads)?;
+        let checked = seal::with_checks(commit, self.seal, writer, self.threads)?;
         Ok(OpenFile {
-            file: File::open(unsealed.source, path, writer)?,
-            seal: unsealed.seal,
-            trailer_bytes: unsealed.trailer_bytes,
+            file: File::open(checked.source, path, writer)?,
+            seal: checked.seal,
+            trailer_bytes: checked.trailer_bytes,
             journal,
         })
     }

@@ -8,11 +8,13 @@ use std::time::{Duration, SystemTime};
 
 use super::area::{Area, Label, OldPage};
 use super::footer::{FOOTER_BYTES, Footer, Generation};
-use super::overlay::{Overlay, last_whole_generation};
+use super::overlay::Overlay;
 use super::page::{PAGE_BYTES, Page, PageSet, start_of};
 use super::spoiler::Spoiler;
+use super::stopped::{Whole, last_whole_generation};
 use crate::base::error::{Result, bail};
 use crate::base::flag::{self, Flag};
+use crate::base::source::SharedSource;
 use crate::base::store::ByteStore;
 use crate::base::system;
 
@@ -115,10 +117,17 @@ impl History {
     }
 
     fn take_over(&mut self, footer: Footer, footer_page: u64) -> Result<()> {
-        let whole = last_whole_generation(&*self.store, &footer)?;
+        let file: SharedSource = self.store.clone();
+        let Whole {
+            generation: whole,
+            correction,
+        } = last_whole_generation(&file, &footer)?;
         self.footer = footer;
         self.footer_page = Some(footer_page);
         self.restore(whole)?;
+        if let Some(correction) = correction {
+            self.store.write_at(correction.offset, &[correction.byte])?;
+        }
         self.write_unsynced_pages_again(whole)?;
 
         for label in footer

@@ -27,6 +27,7 @@
 //! | `page`, `area`, `footer` | what is stored |
 //! | `overlay` | an earlier generation, and which one is whole after a crash |
 //! | `reader` | one generation as a source of bytes, while a writer goes on |
+//! | `stopped` | which generation is whole after a kill or a power cut |
 //! | `watched` | noticing a change where no flag can be raised |
 //! | `history` | saving pages, keeping those that are needed, and moving the journal |
 //! | `spoiler` | keeping other tools out of a file that is between two states |
@@ -43,6 +44,7 @@ mod page;
 mod reader;
 #[cfg(saving)]
 mod spoiler;
+mod stopped;
 #[cfg(all(test, saving))]
 mod tests;
 #[cfg(saving)]

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::area::{Area, Label};
 use super::footer::{Footer, Generation, damaged};
-use super::page::{BLANK_PAGE, Page, digest_change, start_of};
+use super::page::{BLANK_PAGE, Page, start_of};
 use crate::base::error::Result;
 use crate::base::source::Source;
 
@@ -75,34 +75,4 @@ impl Overlay {
         file.read_at(start_of(page), &mut bytes)?;
         Ok(bytes)
     }
-}
-
-/// The last generation that is whole, in a file whose writer has stopped.
-///
-/// That is the last commit, unless a power cut has kept a part of it from the disk.
-pub(super) fn last_whole_generation(file: &dyn Source, footer: &Footer) -> Result<Generation> {
-    let Footer {
-        committed, synced, ..
-    } = *footer;
-    if committed == synced {
-        return Ok(committed);
-    }
-    let before = Overlay::new(file, footer, synced)?;
-    let after = Overlay::new(file, footer, committed)?;
-
-    let mut digest = 0u64;
-    for &page in before.saved.keys() {
-        let old = before.read_page(file, page)?;
-        let new = after.read_page(file, page)?;
-        digest = digest.wrapping_add(digest_change(page, Some(&old), &new));
-    }
-    for page in synced.pages..committed.pages {
-        let new = after.read_page(file, page)?;
-        digest = digest.wrapping_add(digest_change(page, None, &new));
-    }
-    Ok(if digest == footer.digest {
-        committed
-    } else {
-        synced
-    })
 }

@@ -10,8 +10,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::area::{Area, Label};
 use super::footer::{Footer, Generation, damaged};
-use super::overlay::{Overlay, last_whole_generation};
+use super::overlay::Overlay;
 use super::page::{PAGE_BYTES, pages_for, pieces, start_of};
+use super::stopped::{Correction, Whole, last_whole_generation};
 use super::watched::{changed_meanwhile, watch};
 use crate::base::error::{Result, bail};
 use crate::base::flag::{self, Flag};
@@ -47,14 +48,14 @@ pub(crate) fn pin_last_commit(file: Arc<File>, writer: Writer) -> Result<LastCom
         let is_sound =
             footer.is_some() && flag::is_raised(&file, flag::JOURNAL_IS_SOUND).unwrap_or(false);
         let found = match &footer {
-            Some(footer) if is_sound => Ok(footer.committed),
-            _ => last_commit(&*source, footer.as_ref()),
+            Some(footer) if is_sound => Ok(footer.committed.into()),
+            _ => last_commit(&source, footer.as_ref()),
         };
         let mut pin = None;
-        if let Ok(generation) = &found {
+        if let Ok(whole) = &found {
             // Another tool's writer would not heed a flag.
             if writer != Writer::Present {
-                pin = raise_reader_flag(&file, *generation);
+                pin = raise_reader_flag(&file, whole.generation);
             }
             if pin.is_none() {
                 let watched = watch(source, writer)?;
@@ -65,9 +66,9 @@ pub(crate) fn pin_last_commit(file: Arc<File>, writer: Writer) -> Result<LastCom
 
         // A writer looks for readers after each commit, so the flag must be up before the next one.
         let size = source.size()?;
-        let generation = match (footer, Footer::find(&*source)?) {
+        let whole = match (footer, Footer::find(&*source)?) {
             // A writer may have come and gone before the flag was up.
-            (None, None) => Generation::first(size),
+            (None, None) => Generation::first(size).into(),
             (Some(before), Some(now)) if before == now => found?,
             (Some(before), Some(now)) if is_sound && before.committed == now.committed => found?,
             _ => continue,
@@ -77,7 +78,7 @@ pub(crate) fn pin_last_commit(file: Arc<File>, writer: Writer) -> Result<LastCom
             Some(_) if is_sound => Journal::Live,
             Some(_) => Journal::Left,
         };
-        let source = PinnedFile::shared(source, footer, generation, pin);
+        let source = PinnedFile::shared(source, footer, whole, pin);
         return Ok(LastCommit { source, journal });
     }
 }
@@ -114,23 +115,24 @@ pub(crate) fn last_commit_of(source: SharedSource) -> Result<LastCommit> {
 
 /// The last commit of a file with this footer, for a reader that has raised no flag.
 fn unpinned(file: SharedSource, footer: Option<Footer>) -> Result<LastCommit> {
-    let generation = last_commit(&*file, footer.as_ref())?;
+    let whole = last_commit(&file, footer.as_ref())?;
     Ok(LastCommit {
-        source: PinnedFile::shared(file, footer, generation, None),
+        source: PinnedFile::shared(file, footer, whole, None),
         journal: footer.map_or(Journal::Absent, |_| Journal::Left),
     })
 }
 
-fn last_commit(file: &dyn Source, footer: Option<&Footer>) -> Result<Generation> {
+fn last_commit(file: &SharedSource, footer: Option<&Footer>) -> Result<Whole> {
     match footer {
         Some(footer) => last_whole_generation(file, footer),
-        None => Ok(Generation::first(file.size()?)),
+        None => Ok(Generation::first(file.size()?).into()),
     }
 }
 
-struct PinnedFile {
+pub(super) struct PinnedFile {
     file: SharedSource,
     generation: Generation,
+    correction: Option<Correction>,
     /// It tells a writer to keep the generation. It is `None` where no flag can be raised.
     pin: Option<Flag>,
     first_footer: Option<Footer>,
@@ -169,18 +171,19 @@ struct Substitutes {
 }
 
 impl PinnedFile {
-    fn shared(
+    pub(super) fn shared(
         file: SharedSource,
         first_footer: Option<Footer>,
-        generation: Generation,
+        whole: Whole,
         pin: Option<Flag>,
     ) -> SharedSource {
         Arc::new(Self {
             file,
-            generation,
+            generation: whole.generation,
+            correction: whole.correction,
             pin,
             first_footer,
-            known: Mutex::new(Known::nothing(generation)),
+            known: Mutex::new(Known::nothing(whole.generation)),
         })
     }
 
@@ -231,6 +234,9 @@ impl PinnedFile {
                 let page = substitutes.area.read_page(&*self.file, *label)?;
                 buffer[piece.in_buffer].copy_from_slice(&page.ok_or_else(damaged)?[piece.in_page]);
             }
+        }
+        if let Some(correction) = self.correction {
+            correction.apply(offset, buffer);
         }
         Ok(())
     }
@@ -302,6 +308,15 @@ impl Source for PinnedFile {
                     "an edit has overwritten the array's place, so it can be read but not mapped"
                 );
             }
+        }
+        if let Some(Correction { offset, .. }) = self.correction
+            && part.contains(&offset)
+            && !self.is_in_place(offset..offset + 1)?
+        {
+            bail!(
+                Unsupported,
+                "the array has a damaged byte, so it can be read but not mapped until the file is recovered"
+            );
         }
         self.file.descriptor(part)
     }

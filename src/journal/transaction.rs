@@ -60,7 +60,7 @@ struct Change {
     written: PageSet,
     written_end: u64,
     /// It is `None` until the file has been spoiled. From then on the version is known only here.
-    spoiler: Option<Spoiler>,
+    applied_spoiler: Option<Spoiler>,
     superblock_version: u8,
     digest_change: u64,
     has_failed: bool,
@@ -242,7 +242,7 @@ impl State {
     /// Reads the file as it would be if it were not spoiled.
     fn read_from_file(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.store.read_padded(offset, buffer)?;
-        if let Some(spoiler) = self.change.spoiler
+        if let Some(spoiler) = self.change.applied_spoiler
             && let Some(byte) = spoiler.byte_in(offset, buffer)
         {
             *byte = self.change.superblock_version;
@@ -341,7 +341,8 @@ impl State {
     /// What spoils the file, if that is due because a page of the last commit is to be overwritten.
     fn due_spoiler(&self) -> Option<Spoiler> {
         let mut committed = self.change.held.range(..self.history.committed().pages);
-        let is_due = self.change.spoiler.is_none() && committed.any(|(_, held)| held.is_changed());
+        let is_due =
+            self.change.applied_spoiler.is_none() && committed.any(|(_, held)| held.is_changed());
         self.spoiler.filter(|_| is_due)
     }
 
@@ -377,7 +378,7 @@ impl State {
         self.history.save(&unsaved, data_pages)?;
 
         change.write_new_pages(&*self.store)?;
-        change.spoiler = change.spoiler.or(due_spoiler);
+        change.applied_spoiler = change.applied_spoiler.or(due_spoiler);
         change.note_superblock_version();
         if let Some(spoiler) = due_spoiler {
             spoiler.spoil(&*self.store)?;
@@ -409,7 +410,7 @@ impl State {
         self.write_out()?;
 
         let change = &self.change;
-        if let Some(spoiler) = change.spoiler {
+        if let Some(spoiler) = change.applied_spoiler {
             spoiler.mend(&*self.store, change.superblock_version)?;
         }
         if !change.written.is_empty() || change.len != committed.len {
@@ -431,7 +432,7 @@ impl HeldPage {
 
 impl Change {
     fn note_superblock_version(&mut self) {
-        if let Some(spoiler) = self.spoiler
+        if let Some(spoiler) = self.applied_spoiler
             && let Some(held) = self.held.get_mut(&spoiler.page())
             && let Some(version) = spoiler.byte_in(start_of(spoiler.page()), &mut *held.new)
         {
@@ -470,7 +471,7 @@ impl Change {
             for piece in pieces(start, len) {
                 bytes.extend_from_slice(&self.held[&piece.page].new[piece.in_page]);
             }
-            if let Some(spoiler) = self.spoiler {
+            if let Some(spoiler) = self.applied_spoiler {
                 spoiler.keep_spoiled(start, &mut bytes);
             }
             store.write_at(start, &bytes)?;

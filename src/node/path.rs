@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::cursor::{Bare, Cursor, Resolved};
 use super::graph::{Body, CachedNode, Node, Redirect};
-use crate::base::error::{Result, bail};
+use crate::base::error::{IfReadable, Result, bail};
 use crate::format::names;
 use crate::parse::Type;
 
@@ -42,7 +42,7 @@ impl Cursor {
             return Ok(Some(numbers.number(key.row())?.to_string()));
         }
         // Bytes that are not UTF-8 have no place in a path.
-        Ok(key.text().ok().flatten().map(Cow::into_owned))
+        Ok(key.text().ok_if_readable()?.flatten().map(Cow::into_owned))
     }
 }
 

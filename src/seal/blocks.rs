@@ -55,6 +55,18 @@ impl Blocks {
     }
 
     fn check(&self, content: [&[u8]; 3]) -> Result<()> {
+        // A fuzzer cannot guess checksums, and would never reach what lies behind them.
+        let Some(fault) = self.first_fault(&content).filter(|_| !cfg!(fuzzing)) else {
+            return Ok(());
+        };
+        Err(broken(format_args!(
+            "the file has changed between the offsets {} and {}",
+            fault.bytes.start, fault.bytes.end
+        )))
+    }
+
+    /// Compares the blocks with all of their content, which comes in any parts.
+    pub(super) fn first_fault(&self, content: &[&[u8]]) -> Option<Fault> {
         // Taking the right bytes out of a remainder leaves 0.
         let mut left = self.expected.clone();
         let mut offset = 0;
@@ -62,16 +74,18 @@ impl Blocks {
             left.toggle(offset, part);
             offset += part.len() as u64;
         }
-        let damaged = left.remainders().iter().position(|&left| left != 0);
-        // A fuzzer cannot guess checksums, and would never reach what lies behind them.
-        let Some(block) = damaged.filter(|_| !cfg!(fuzzing)) else {
-            return Ok(());
-        };
+        let block = left.remainders().iter().position(|&left| left != 0)?;
         let bytes = left.bytes_of(&(block..block + 1));
-        Err(broken(format_args!(
-            "the file has changed between the offsets {} and {}",
-            self.start + bytes.start,
-            self.start + bytes.end
-        )))
+        Some(Fault {
+            bytes: self.start + bytes.start..self.start + bytes.end,
+            difference: left.remainders()[block],
+        })
     }
+}
+
+/// A block that does not have its checksum.
+pub(super) struct Fault {
+    pub bytes: Range<u64>,
+    /// The XOR of the checksum that it has and the one that it should have.
+    pub difference: u32,
 }

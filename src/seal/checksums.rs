@@ -177,14 +177,14 @@ impl Checksums {
     }
 }
 
-fn remainder_of(bytes: &[u8]) -> u32 {
+pub(super) fn remainder_of(bytes: &[u8]) -> u32 {
     let mut hasher = Hasher::new_with_initial(u32::MAX);
     hasher.update(bytes);
     !hasher.finalize()
 }
 
 /// The remainder of the same bytes with so many zeros after them.
-fn followed_by_zeros(remainder: u32, zeros: u64) -> u32 {
+pub(super) fn followed_by_zeros(remainder: u32, zeros: u64) -> u32 {
     if remainder == 0 || zeros == 0 {
         return remainder;
     }

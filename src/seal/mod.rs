@@ -22,6 +22,7 @@
 //! | `reader` | a source whose every read is checked |
 //! | `writer` | a store that keeps the checksums of what is written to it |
 //! | `store` | that store or a plain one, as the settings say |
+//! | `suspects` | where one changed byte would explain a broken seal |
 //! | `old` | the seal that was one digest of the whole file |
 
 #![forbid(unsafe_code)]
@@ -34,6 +35,7 @@ mod open;
 mod reader;
 #[cfg(saving)]
 mod store;
+mod suspects;
 mod table;
 #[cfg(all(test, saving))]
 mod tests;
@@ -41,9 +43,10 @@ mod tests;
 mod writer;
 
 pub(crate) use checksums::Checksums;
-pub(crate) use open::{Seal, checked_last_commit_of, unseal};
+pub(crate) use open::{Seal, checked_last_commit_of, with_checks};
 #[cfg(saving)]
 pub(crate) use store::DataStore;
+pub(crate) use suspects::{Finding, examine};
 
 use std::fmt::Display;
 

@@ -36,7 +36,7 @@ impl Seal {
 }
 
 /// A file that is ready to be parsed.
-pub(crate) struct Unsealed {
+pub(crate) struct CheckedFile {
     /// Its reads are checked, unless the file has no seal or the settings say not to.
     pub source: SharedSource,
     pub seal: Seal,
@@ -45,19 +45,19 @@ pub(crate) struct Unsealed {
 }
 
 /// Gets a file ready to be read, as the setting of [`Options::seal`](crate::Options::seal) says.
-pub(crate) fn unseal(
+pub(crate) fn with_checks(
     commit: LastCommit,
     setting: Option<bool>,
     writer: Writer,
     threads: Threads,
-) -> Result<Unsealed> {
+) -> Result<CheckedFile> {
     let file = commit.source;
     let parts = Parts::of(&*file)?;
     let table = match Table::find(&*file, parts.tail.clone()) {
         Err(error) if error.kind() == ErrorKind::Seal && setting == Some(false) => None,
         found => found?,
     };
-    let mut unsealed = Unsealed {
+    let mut checked = CheckedFile {
         source: file.clone(),
         seal: match table {
             Some(_) => Seal::Trailer,
@@ -66,7 +66,7 @@ pub(crate) fn unseal(
         trailer_bytes: 0,
     };
     if setting == Some(false) {
-        return Ok(unsealed);
+        return Ok(checked);
     }
 
     if let Some(mut table) = table {
@@ -74,9 +74,9 @@ pub(crate) fn unseal(
         if commit.journal == Journal::Left {
             table.check_digest(&*file)?;
         }
-        unsealed.trailer_bytes = parts.tail.end - table.footer.len;
-        unsealed.source = Arc::new(SealedFile::new(file, table));
-    } else if unsealed.seal == Seal::Old {
+        checked.trailer_bytes = parts.tail.end - table.footer.len;
+        checked.source = Arc::new(SealedFile::new(file, table));
+    } else if checked.seal == Seal::Old {
         old::check(&*file, threads)?;
     } else if setting == Some(true) {
         bail!(Seal, "a seal is required, and the file has none");
@@ -88,12 +88,12 @@ pub(crate) fn unseal(
             parts.tail.end - parts.tail.start
         )));
     }
-    Ok(unsealed)
+    Ok(checked)
 }
 
 /// The same for a file that another one leads to.
 pub(crate) fn checked_last_commit_of(file: SharedSource, threads: Threads) -> Result<SharedSource> {
-    Ok(unseal(last_commit_of(file)?, None, Writer::Unknown, threads)?.source)
+    Ok(with_checks(last_commit_of(file)?, None, Writer::Unknown, threads)?.source)
 }
 
 /// Where a file may have a seal.
@@ -107,6 +107,11 @@ impl Parts {
     pub(super) fn of(file: &dyn Source) -> Result<Self> {
         let size = file.size()?;
         Ok(match Outline::of(file)? {
+            // Whatever is left of a seal is from before that tool's changes.
+            Some(outline) if outline.is_changed_by_other_tool => Self {
+                may_have_user_block: outline.superblock_offset > 0,
+                tail: size..size,
+            },
             Some(outline) => Self {
                 may_have_user_block: outline.superblock_offset > 0,
                 tail: outline.declared_size.min(size)..size,

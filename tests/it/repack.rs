@@ -311,6 +311,9 @@ fn the_seal_is_added_kept_and_dropped() {
     let ours = Scratch::saved(&[1, 2]);
     assert!(!is_sealed_after(Options::new().seal(false), &ours));
     assert!(is_sealed_after(Options::new(), &ours));
+
+    ours.edit("f.attrs['filetype'] = 'serde-hdf5/99'");
+    repack(&ours, &ours).unwrap();
 }
 
 #[test]

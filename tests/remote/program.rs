@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use serde_hdf5::{Options, to_url};
+use serde_hdf5::to_url;
 use test_support::python::{self, Scratch};
 
 use crate::proxy;

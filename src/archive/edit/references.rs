@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
-use crate::base::error::Result;
+use crate::base::error::{IfReadable, Result};
 use crate::h5::freed_with;
 use crate::parse::{Address, Object, PointerKind, Target};
 
@@ -64,7 +64,7 @@ fn find_holders(any: &Object) -> Result<Holders> {
             holders.entry(target).or_default().insert(object.address());
             // A reference may lead nowhere.
             if seen.insert(target) {
-                unvisited.extend(object.relative(target).ok());
+                unvisited.extend(object.relative(target).ok_if_readable()?);
             }
         }
     }

@@ -40,7 +40,7 @@ pub use self::export::{export, export_entry};
 pub use self::import::import;
 use crate::archive::Archive;
 use crate::base::element::ElementType;
-use crate::base::error::Result;
+use crate::base::error::{IfReadable, Result};
 
 const METADATA_ATTRIBUTE: &str = "$metadata";
 /// How much of a tensor is in memory at a time.
@@ -95,7 +95,7 @@ pub fn metadata(archive: &Archive) -> Result<Option<Vec<(String, String)>>> {
     }
     let root = archive.entry("")?;
     // In another tool's file the name is not reserved, and stands for an ordinary member.
-    if root.entry(METADATA_ATTRIBUTE).is_ok() {
+    if root.entry(METADATA_ATTRIBUTE).ok_if_readable()?.is_some() {
         return Ok(None);
     }
     let Some(raw_root) = root.raw()? else {

@@ -8,7 +8,7 @@ use super::{
     lists_of, primitive_name, primitive_named,
 };
 use crate::base::element::{ElementType, count};
-use crate::base::error::{Result, bail, error};
+use crate::base::error::{IfReadable, Result, bail, error};
 use crate::base::region::unravel;
 use crate::base::size;
 use crate::format::{Form, Nothing, text_attribute};
@@ -198,7 +198,7 @@ impl ParameterReader {
         let cells = {
             let reader = self.clone();
             let lists = parent.follow(&lists_of(name))?;
-            let dim = self.dimension(parent, name);
+            let dim = self.dimension(parent, name)?;
             let shape = shape.clone();
             Node::generated(move |index| {
                 let list = reader.sparse_list(lists.as_ref(), &unravel(&shape, index))?;
@@ -210,13 +210,13 @@ impl ParameterReader {
     }
 
     /// The dimension that Shogun's own classes keep beside a sparse parameter.
-    fn dimension(&self, parent: &Rc<Object>, name: &str) -> Option<usize> {
+    fn dimension(&self, parent: &Rc<Object>, name: &str) -> Result<Option<usize>> {
         for candidate in [&format!("{name}.num_features"), "num_features"] {
-            if let Ok(true) = parent.has_link(candidate) {
-                return self.opener.link(parent, candidate).get(0).ok();
+            if parent.has_link(candidate)? {
+                return self.opener.link(parent, candidate).get(0).ok_if_readable();
             }
         }
-        None
+        Ok(None)
     }
 
     /// The list at `position`, from the group that holds the lists of one parameter.

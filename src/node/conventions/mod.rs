@@ -9,7 +9,7 @@ mod pandas;
 
 use super::cursor::{Bare, Cursor};
 use super::graph::{Mark, Member, Node};
-use crate::base::error::Result;
+use crate::base::error::{IfReadable, Result};
 
 /// The objects around a value, whose attributes may show which tool wrote it.
 pub(crate) trait Enclosing {
@@ -60,12 +60,14 @@ impl Attributes<'_> {
         let Some(value) = self.scalar(name)? else {
             return Ok(None);
         };
-        Ok(value.text().ok().flatten().map(String::from))
+        Ok(value.text().ok_if_readable()?.flatten().map(String::from))
     }
 
     /// It is `None` if the attribute is missing or is no such number.
     fn natural(self, name: &str) -> Result<Option<u64>> {
-        let value = self.scalar(name)?;
-        Ok(value.and_then(|value| Cursor::from(value).number().ok()))
+        match self.scalar(name)? {
+            Some(value) => Cursor::from(value).number().ok_if_readable(),
+            None => Ok(None),
+        }
     }
 }

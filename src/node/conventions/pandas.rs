@@ -2,7 +2,7 @@
 
 use super::Attributes;
 use crate::base::element::{ElementType, count};
-use crate::base::error::Result;
+use crate::base::error::{IfReadable, Result};
 use crate::node::cursor::Cursor;
 use crate::node::graph::{Body, Node};
 
@@ -23,10 +23,10 @@ pub(super) fn empty_array(stored: &Node, attributes: Attributes<'_>) -> Result<O
     };
     let mut shape = match attributes.text(SHAPE)? {
         Some(pickle) => pickled_integers(&pickle),
-        None => attributes
-            .find(SHAPE)
-            .and_then(integers)
-            .unwrap_or_default(),
+        None => match attributes.find(SHAPE) {
+            Some(shape) => integers(shape).ok_if_readable()?.unwrap_or_default(),
+            None => Vec::new(),
+        },
     };
     // pandas transposes every other array, so that a frame's rows come first.
     shape.reverse();
@@ -47,9 +47,11 @@ fn pickled_integers(pickle: &str) -> Vec<usize> {
     pickle.lines().filter_map(integer).collect()
 }
 
-fn integers(attribute: Cursor) -> Option<Vec<usize>> {
-    let array = attribute.bare().ok()?.number_array().ok()??;
-    array.numbers().vec(array.range()).ok()
+fn integers(attribute: Cursor) -> Result<Vec<usize>> {
+    match attribute.bare()?.number_array()? {
+        Some(array) => array.numbers().vec(array.range()),
+        None => Ok(Vec::new()),
+    }
 }
 
 /// Dates and objects have no element type, and no element needs one.

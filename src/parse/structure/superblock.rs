@@ -33,6 +33,10 @@ pub(in crate::parse) struct Superblock {
     pub extension: Option<Address>,
     /// Whether a writer has the file open, or was killed while it had.
     pub is_open_for_writing: bool,
+    /// The same, also in version 2, where libhdf5 sets the flags and does not heed them.
+    has_writer_mark: bool,
+    /// Where it says that it is.
+    base: u64,
     /// The size that the file has from the superblock on.
     pub end: u64,
     has_driver_block: bool,
@@ -46,6 +50,8 @@ impl Superblock {
         root: 0,
         extension: None,
         is_open_for_writing: false,
+        has_writer_mark: false,
+        base: 0,
         end: 0,
         has_driver_block: false,
     };
@@ -92,6 +98,7 @@ impl Superblock {
         Ok(Self {
             widths,
             root,
+            base,
             end: end.saturating_sub(base),
             has_driver_block: driver_block.is_some(),
             ..Self::UNREAD
@@ -115,6 +122,8 @@ impl Superblock {
             root,
             extension,
             is_open_for_writing: version >= 3 && has_writer,
+            has_writer_mark: has_writer,
+            base,
             end: end.saturating_sub(base),
             ..Self::UNREAD
         })
@@ -196,6 +205,9 @@ pub(crate) struct Outline {
     pub superblock_offset: u64,
     /// The size that the superblock says the file has.
     pub declared_size: u64,
+    /// Whether libhdf5 has opened the file for writing and has not closed it, or a user block has been
+    /// put in front of it, as h5jam does. Our own writers leave neither trace.
+    pub is_changed_by_other_tool: bool,
 }
 
 impl Outline {
@@ -208,6 +220,7 @@ impl Outline {
         Ok(superblock.map(|superblock| Self {
             superblock_offset: offset,
             declared_size: offset.saturating_add(superblock.end),
+            is_changed_by_other_tool: superblock.has_writer_mark || superblock.base != offset,
         }))
     }
 }

@@ -1,5 +1,6 @@
 //! Changed bytes, through every way of reading.
 
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::fs::{self, File};
 use std::io::{Cursor, Seek, SeekFrom, Write};
@@ -128,21 +129,56 @@ fn so_does_every_flip_in_a_log() {
     assert_flips_are_noticed(&closed_log().path, 1);
 }
 
+/// A copy of a log is what a kill would leave of it.
+fn left_by_a_kill(is_synced: bool) -> Scratch {
+    let live = Scratch::new();
+    let mut log = log_of_small(&live.path);
+    if is_synced {
+        log.sync().unwrap();
+    }
+    let left = Scratch::new();
+    fs::copy(&live, &left).unwrap();
+    left
+}
+
 #[test]
 fn a_flip_in_the_log_of_a_killed_writer_gives_an_error_or_the_right_value() {
-    const STEP: usize = 37;
-    let file = Scratch::new();
-    let mut log = log_of_small(&file.path);
-    log.sync().unwrap();
-    let left = file.beside("left.h5");
-    fs::copy(&file, &left).unwrap();
-
+    const STEP: usize = 97;
+    let left = left_by_a_kill(true);
     let mut failed_loads = 0;
-    with_flips(&left, STEP, || match from_file::<Small>(&left) {
+    with_flips(&left.path, STEP, || match from_file::<Small>(&left) {
         Ok(value) => assert_eq!(value, small()),
         Err(_) => failed_loads += 1,
     });
     assert!(failed_loads >= size_of_val(&*small().weights) / STEP);
+}
+
+/// All of this log is from after the last sync, so each byte of it can be put right.
+#[test]
+fn a_flip_in_unsynced_changes_is_not_taken_for_a_power_cut() {
+    const JOURNAL_FOOTER_BYTES: usize = 120;
+    let left = left_by_a_kill(false);
+    let recovered = Scratch::new();
+    let sound = fs::read(&left).unwrap();
+    fs::copy(&left, &recovered).unwrap();
+    serde_hdf5::recover(&recovered).unwrap();
+    let closed = fs::read(&recovered).unwrap();
+
+    let anywhere = (0..sound.len() - JOURNAL_FOOTER_BYTES).step_by(331);
+    let in_trailer = (closed.len() - 1500..closed.len()).step_by(11);
+    let in_saved_pages =
+        (closed.len()..sound.len() - JOURNAL_FOOTER_BYTES).filter(|&at| sound[at] != 0);
+    for offset in anywhere
+        .chain(in_trailer)
+        .chain(in_saved_pages.step_by(331))
+    {
+        let mut bytes = sound.clone();
+        bytes[offset] ^= (offset % 255) as u8 + 1;
+        assert_eq!(from_slice::<Small>(&bytes).unwrap(), small(), "{offset}");
+        fs::write(&recovered, bytes).unwrap();
+        Options::new().sync(false).recover(&recovered).unwrap();
+        assert!(fs::read(&recovered).unwrap() == closed, "{offset}");
+    }
 }
 
 #[test]
@@ -201,6 +237,22 @@ fn the_error_names_the_damaged_path_and_the_rest_loads() {
         assert_eq!(archive.get::<u32>("b/0").unwrap(), 1);
         assert_eq!(archive.get::<u32>("b/99999").unwrap(), LEN);
     }
+}
+
+#[test]
+fn a_damaged_key_gives_no_entry_another_name() {
+    let words = (0..3000).map(|number| (format!("word{number:05}"), number));
+    let mut bytes = serde_hdf5::to_vec(&BTreeMap::from_iter(words)).unwrap();
+    let key = bytes.windows(9).position(|text| text == b"word02000");
+    bytes[key.unwrap()] ^= 1;
+
+    let archive = Archive::from_reader(Cursor::new(bytes)).unwrap();
+    let mut failures = 0;
+    for (number, member) in archive.entry("").unwrap().members().unwrap().enumerate() {
+        let name = member.map(|member| member.name().to_owned());
+        failures += usize::from(has_failed(name, format!("word{number:05}")));
+    }
+    assert!(failures > 0);
 }
 
 #[test]

@@ -39,6 +39,37 @@ fn a_file_that_h5py_has_edited_loads_unsealed() {
 }
 
 #[test]
+fn so_does_one_that_h5py_has_not_closed() {
+    for edit in ["", "f['x'] = [1]; f.flush(); f['y'] = np.ones(100_000)"] {
+        let file = Scratch::saved(&tensors());
+        file.edit(&format!("import os\n{edit}\nos._exit(0)"));
+        assert!(!is_sealed(&file), "{edit}");
+
+        let mut writer = Archive::edit(&file).unwrap();
+        assert!(writer.get::<Vec<u32>>("c").unwrap() == tensors()["c"]);
+        writer.put("rate", &0.5).unwrap();
+        writer.close().unwrap();
+        assert!(is_sealed(&file), "{edit}");
+    }
+}
+
+/// This is what h5jam does.
+#[test]
+fn and_one_that_has_been_given_a_user_block() {
+    let file = Scratch::new();
+    let sealed = serde_hdf5::to_vec(&tensors()).unwrap();
+    std::fs::write(&file, [&[b'#'; 512], &sealed[..]].concat()).unwrap();
+    assert!(!is_sealed(&file));
+    file.check("import serde_hdf5; assert serde_hdf5.load(path, 'c')[0] == 2");
+
+    let mut writer = Archive::edit(&file).unwrap();
+    writer.put("rate", &0.5).unwrap();
+    writer.close().unwrap();
+    assert!(is_sealed(&file));
+    file.check("assert f.attrs['rate'] == 0.5 and f['c'][0] == 2");
+}
+
+#[test]
 fn the_trailer_follows_what_would_be_the_unsealed_file() {
     let plain = Options::new().seal(false).to_vec(&tensors()).unwrap();
     assert!(serde_hdf5::to_vec(&tensors()).unwrap().starts_with(&plain));

@@ -85,6 +85,8 @@ impl Recovered {
         }
         let recovered: Content = serde_hdf5::from_file(&path).unwrap();
         assert!(recovered == loaded, "{stop}");
+        let verified = Archive::open(&path).unwrap().verify();
+        verified.unwrap_or_else(|error| panic!("{stop}: {error}"));
         self.summaries.push(loaded.summary());
     }
 }

@@ -87,12 +87,13 @@ fn a_row_of_a_column_has_no_path() {
 fn a_rank_reads_only_its_own_box() {
     let write = |path: &Path| serde_hdf5::to_file(path, &vec![vec![1u32; 16_384]; 256]).unwrap();
     on_ranks_after(write, 4, |world, path| {
-        for axis in 0..2 {
+        // By columns, each of the 256 rows also costs a part of two of the seal's blocks.
+        for (axis, margins) in [(0, 0), (1, 256 * 4096)] {
             let before = IoCounts::of_process().read;
             let array: Sharded<u32> = load(world, path, move |_, _| Split::Along(axis)).unwrap();
             let read = IoCounts::of_process().read - before;
             assert_eq!(size_of_val(array.as_slice()), 4 << 20);
-            assert!(read < (4 << 20) + (256 << 10), "{read}");
+            assert!(read < (4 << 20) + margins + (256 << 10), "{read}");
         }
     });
 }

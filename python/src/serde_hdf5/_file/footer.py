@@ -16,6 +16,7 @@ PAGE_BYTES = 4096
 LABEL = struct.Struct("<3Q")
 FOOTER = struct.Struct("<16s13Q")
 MAGIC = b"serde-hdf5 undo\n"
+WRITER_FLAGS = 0b101
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 MAX_GENERATION = 1 << 59
 # A writer may be stopped in the middle of the footer. A reader looks so often before it gives up.
@@ -82,7 +83,7 @@ def find_footer(file: FileIO) -> Footer | None:
     if size % PAGE_BYTES != FOOTER.size:
         return None
     # The size is taken again, since the data may have grown past the earlier end meanwhile.
-    if declared_end(partial(read_at, file), size) >= size_of(file):
+    if outline_of(partial(read_at, file), size).declared_end >= size_of(file):
         return None
     return read_footer(file)
 
@@ -119,8 +120,14 @@ def _parse(words: list[int], offset: int) -> Footer:
     return footer
 
 
-def declared_end(read: Callable[[int, int], bytes], size: int) -> int:
-    """Returns the end of the HDF5 data as the superblock declares it, or 0 without a superblock."""
+class Outline(NamedTuple):
+    # The end of the HDF5 data, or 0 without a superblock.
+    declared_end: int
+    # Whether libhdf5 has not closed the file after writing, or a user block has been put in front of it.
+    is_changed_by_other_tool: bool
+
+
+def outline_of(read: Callable[[int, int], bytes], size: int) -> Outline:
     offset = 0
     while offset < size:
         superblock = read(offset, 128)
@@ -132,8 +139,10 @@ def declared_end(read: Callable[[int, int], bytes], size: int) -> int:
             else:
                 address_bytes = superblock[9]
                 first_address = 12
-            # In every version, the end of the file is the third address.
-            start = first_address + 2 * address_bytes
-            return int.from_bytes(superblock[start : start + address_bytes], "little")
+            # In every version, the base is the first address and the end of the file the third.
+            starts = (first_address + index * address_bytes for index in (0, 2))
+            base, end = (int.from_bytes(superblock[start : start + address_bytes], "little") for start in starts)
+            has_writer_mark = version >= 2 and bool(superblock[11] & WRITER_FLAGS)
+            return Outline(offset + end - base, has_writer_mark or base != offset)
         offset = max(512, 2 * offset)
-    return 0
+    return Outline(0, False)

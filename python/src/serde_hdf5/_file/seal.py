@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 
 from .._error import Error
 from . import old_seal
-from .footer import declared_end, read_at, size_of
+from .footer import outline_of, read_at, size_of
 from .snapshot import Snapshot
 
 MAGIC = b"serde-hdf5 crcs\n"
@@ -49,7 +49,8 @@ class CheckedSnapshot(Snapshot):
 
     def __init__(self, file: FileIO) -> None:
         super().__init__(file)
-        self.tail_bytes = max(0, self.size - declared_end(self._read_unchecked, self.size))
+        outline = outline_of(self._read_unchecked, self.size)
+        self.tail_bytes = 0 if outline.is_changed_by_other_tool else max(0, self.size - outline.declared_end)
         self.seal = self._find_seal()
         if self.seal is None:
             if reason := old_seal.why_broken(self.size, self._read_unchecked):
