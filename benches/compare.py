@@ -48,7 +48,12 @@ WORKS: dict[str, tuple[str, list[str], Goal | None, Goal | None]] = {
     "older ndarray of bytes": ("64 MiB of `u8` in ndarray 0.16", BINCODES, Goal(0.7, "bincode"), Goal(0.7, "bincode")),
     "nalgebra": ("256 MiB in nalgebra", BINCODES, Goal(1.0, "bincode"), Goal(1.0, "bincode")),
     "gpt2": ("GPT-2's weights", ["safetensors"], Goal(1.1, "safetensors"), Goal(1.0, "safetensors")),
-    "records": ("1M flat records", ["serde-hdf5, unsealed", *BINARY, "Arrow IPC", "serde_json"], Goal(1.5, "bincode"), Goal(1.5, "bincode")),
+    "records": (
+        "1M flat records",
+        ["serde-hdf5, unsealed", *BINARY, "Arrow IPC", "serde_json"],
+        Goal(1.5, "bincode"),
+        Goal(1.5, "bincode"),
+    ),
     "records x10": ("10M flat records", BINCODES, None, None),
     "mixed": ("500,000 mixed records", [*BINARY, "Arrow IPC"], Goal(2, "bincode"), Goal(1.5, "bincode")),
     "nested": ("500,000 nested records", [*BINARY, "Arrow IPC"], BINCODE, BINCODE),

@@ -1,7 +1,6 @@
 //! Each rank loads its own box of any file.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use mpi::traits::Communicator;

@@ -92,8 +92,10 @@ class CheckedSnapshot(Snapshot):
         stored = self._read_unchecked(self._table_offset + CRC.size * (offset // block_bytes), CRC.size * len(starts))
         for start, (expected,) in zip(starts, CRC.iter_unpack(stored), strict=True):
             stop = min(start + block_bytes, length)
-            is_in_buffer = offset <= start and stop <= end
-            block = buffer[start - offset : stop - offset] if is_in_buffer else self._read_unchecked(start, stop - start)
+            if offset <= start and stop <= end:
+                block = buffer[start - offset : stop - offset]
+            else:
+                block = memoryview(self._read_unchecked(start, stop - start))
             if zlib.crc32(bytes(block_bytes - len(block)), zlib.crc32(block)) != expected:
                 raise broken(f"the file has changed between the offsets {start} and {stop}")
 
