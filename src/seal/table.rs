@@ -11,11 +11,11 @@ use super::footer::{FOOTER_BYTES, Footer};
 use crate::base::error::Result;
 use crate::base::source::{Medium, Source};
 
-/// So many checksums are read together. From a stream, they cover 2 GiB of a large file.
+/// So many checksums are read together. From a stream, they cover 8 GiB of a large file.
 fn window_len(medium: Medium) -> usize {
     match medium {
         Medium::Memory | Medium::Disk => 1 << 10,
-        Medium::Stream => 32 << 10,
+        Medium::Stream => 128 << 10,
     }
 }
 
@@ -109,5 +109,56 @@ impl Table {
             ));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use super::*;
+
+    /// The trailer of a large file. It keeps the length of each read.
+    struct RemoteTrailer {
+        offset: u64,
+        bytes: Vec<u8>,
+        reads: RefCell<Vec<usize>>,
+    }
+
+    impl Source for RemoteTrailer {
+        fn medium(&self) -> Medium {
+            Medium::Stream
+        }
+
+        fn size(&self) -> Result<u64> {
+            Ok(self.offset + self.bytes.len() as u64)
+        }
+
+        fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+            self.reads.borrow_mut().push(buffer.len());
+            self.bytes.read_at(offset - self.offset, buffer)
+        }
+    }
+
+    #[test]
+    fn a_stream_gives_the_checksums_of_16_gibibytes_in_two_reads() {
+        for (gibibytes, read_count) in [(1, 1), (8, 1), (10, 2), (16, 2)] {
+            let len: u64 = gibibytes << 30;
+            let file = RemoteTrailer {
+                offset: len,
+                bytes: Checksums::of_zeros(len).unwrap().to_trailer(),
+                reads: RefCell::default(),
+            };
+            let tail = len..file.size().unwrap();
+            let mut table = Table::find(&file, tail).unwrap().unwrap();
+            for offset in (0..len).step_by(1 << 29) {
+                table.blocks_around(&file, &(offset..offset + 1)).unwrap();
+            }
+            table.check_digest(&file).unwrap();
+
+            let reads = file.reads.into_inner();
+            assert_eq!(reads.len(), read_count, "{gibibytes} GiB");
+            assert!(reads.iter().sum::<usize>() <= (1 << 20) + FOOTER_BYTES);
+        }
     }
 }
