@@ -14,11 +14,16 @@
 )))]
 compile_error!("serde-hdf5 needs a 64-bit little-endian Unix or Windows, or WebAssembly");
 
+#[cfg(feature = "cli")]
+extern crate self as serde_hdf5;
+
 mod archive;
 mod array;
 mod base;
 #[cfg(saving)]
 mod checkpoints;
+#[cfg(all(feature = "cli", saving))]
+pub mod cli;
 mod column;
 mod de;
 mod file;
@@ -47,11 +52,11 @@ pub mod table;
 mod value;
 pub mod with;
 
-#[cfg(not(target_family = "wasm"))]
-pub use archive::Mapped;
 #[cfg(saving)]
 pub use archive::recover;
-pub use archive::{Archive, Entry, EntryKind, Storage};
+pub use archive::{Archive, Entry, EntryKind, Outline, OwnedEntry, Storage, StoredArray, Tables};
+#[cfg(not(target_family = "wasm"))]
+pub use archive::{Mapped, MappedCopy};
 pub use array::{Matrix, SparseVector, Tensor, TensorView};
 pub use base::codec::Compression;
 pub use base::element::{Element, ElementType};
@@ -61,6 +66,7 @@ pub use base::region::Region;
 #[cfg(saving)]
 pub use checkpoints::{Better, Checkpoints};
 pub use de::Deserializer;
+pub use format::names::escape as escape_name;
 pub use front::{from_file, from_reader, from_slice};
 #[cfg(saving)]
 pub use front::{from_group, to_file, to_group, to_vec, to_writer};
@@ -175,7 +181,7 @@ pub use serde_hdf5_derive::object;
 ///
 /// A load fails with [`ErrorKind::Version`] if the stored version is newer than the type's.
 pub use serde_hdf5_derive::storage;
-pub use value::{Value, from_value, to_value};
+pub use value::{Embedded, SparseMatrix, Value, from_value, to_value};
 
 /// What may cross threads. A change here would break users' programs, so the compiler checks it.
 const _: () = {
@@ -190,6 +196,7 @@ const _: () = {
     is_send_and_sync::<Shared<Vec<f32>>>();
     is_send_and_sync::<SparseVector<f32>>();
     is_send_and_sync::<Storage>();
+    is_send_and_sync::<StoredArray>();
     is_send_and_sync::<table::Table>();
     is_send_and_sync::<Tensor>();
     is_send_and_sync::<Value>();

@@ -2,16 +2,16 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 
 use bytemuck::Pod;
 
-use super::Entry;
 use super::slices::plain_dataset;
+use super::{Entry, StoredArray};
 use crate::base::bulk;
-use crate::base::element::Element;
+use crate::base::element::{Element, ElementType};
 use crate::base::error::{Result, bail};
 use crate::base::source::SharedSource;
 use crate::base::threads::Threads;
@@ -65,8 +65,9 @@ impl Entry<'_> {
                 );
             }
             let len = range.len() * size_of::<T>();
+            let part = bulk::part_to_map(&location.descriptor, offset, len)?;
             // SAFETY: the caller promises that the file does not change.
-            let bytes = unsafe { bulk::map(&location.descriptor, offset, len) }?;
+            let bytes = unsafe { part.map(&location.descriptor) }?;
             mapped.map = Some(Map {
                 bytes,
                 offset,
@@ -77,6 +78,56 @@ impl Entry<'_> {
             });
             Ok(mapped)
         })
+    }
+}
+
+impl StoredArray {
+    /// Maps the array copy-on-write: what is written to the map stays in this process.
+    ///
+    /// It is `None` for an array that [`Entry::map`] would refuse, and for an empty one. Nothing is
+    /// checked against the file's seal.
+    ///
+    /// # Errors
+    /// It fails if the file is shorter than the array needs, or if the system refuses.
+    ///
+    /// # Safety
+    /// The same must hold as for [`Entry::map`].
+    pub unsafe fn map_copy(&self) -> Result<Option<MappedCopy>> {
+        let ty = self.element_type();
+        if ty == ElementType::Bool || self.byte_len() == 0 || self.is_in_editable_file {
+            return Ok(None);
+        }
+        let map = || {
+            let Some(location) = self.dataset.location()? else {
+                return Ok(None);
+            };
+            if !location.offset.is_multiple_of(ty.size() as u64) {
+                return Ok(None);
+            }
+            let part = bulk::part_to_map(&location.descriptor, location.offset, self.byte_len())?;
+            // SAFETY: the caller promises that the file does not change.
+            let bytes = unsafe { part.map_copy(&location.descriptor) }?;
+            Ok(Some(MappedCopy(bytes)))
+        };
+        map().map_err(|error| self.locate(error))
+    }
+}
+
+/// The little-endian bytes of an array that [`StoredArray::map_copy`] has mapped.
+#[derive(Debug)]
+pub struct MappedCopy(memmap2::MmapMut);
+
+impl Deref for MappedCopy {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl DerefMut for MappedCopy {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.0
     }
 }
 

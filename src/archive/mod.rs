@@ -5,15 +5,21 @@ mod edit;
 mod entry;
 #[cfg(not(target_family = "wasm"))]
 mod mapped;
+mod outline;
+mod owned;
 mod reserve;
 mod slices;
+mod stored_array;
 
 #[cfg(saving)]
 pub use edit::recover;
 pub use entry::{Entry, EntryKind, Storage};
 #[cfg(not(target_family = "wasm"))]
-pub use mapped::Mapped;
+pub use mapped::{Mapped, MappedCopy};
+pub use outline::{Outline, Tables};
+pub use owned::OwnedEntry;
 pub(crate) use slices::read_region;
+pub use stored_array::StoredArray;
 
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
@@ -65,6 +71,11 @@ enum Access {
     Reading(OpenFile),
     #[cfg(saving)]
     Editing(Box<ProcessBound<Editing>>),
+    /// The file as another archive showed it, for an [`OwnedEntry`].
+    Lent {
+        file: Arc<File>,
+        is_editable: bool,
+    },
     Closed,
 }
 
@@ -185,7 +196,7 @@ impl Archive {
             Access::Reading(opened) => Ok(opened.file.size() + opened.trailer_bytes),
             #[cfg(saving)]
             Access::Editing(editing) => editing.get()?.file_size(),
-            Access::Closed => Err(closed()),
+            Access::Lent { .. } | Access::Closed => Err(closed()),
         };
         size().map_err(|error| self.locate(error))
     }
@@ -212,7 +223,7 @@ impl Archive {
             Access::Reading(opened) => Ok(opened.seal.has_checksums()),
             #[cfg(saving)]
             Access::Editing(editing) => Ok(editing.get()?.is_sealed()),
-            Access::Closed => Err(closed()),
+            Access::Lent { .. } | Access::Closed => Err(closed()),
         };
         look().map_err(|error| self.locate(error))
     }
@@ -272,6 +283,7 @@ impl Archive {
             Access::Reading(opened) => Ok(opened.file.clone()),
             #[cfg(saving)]
             Access::Editing(editing) => editing.get()?.file()?.parsed(),
+            Access::Lent { file, .. } => Ok(file.clone()),
             Access::Closed => Err(closed()),
         }
     }
@@ -288,7 +300,12 @@ impl Archive {
     }
 
     fn is_editable(&self) -> bool {
-        !matches!(self.access, Access::Reading(_) | Access::Closed)
+        match self.access {
+            Access::Reading(_) | Access::Closed => false,
+            #[cfg(saving)]
+            Access::Editing(_) => true,
+            Access::Lent { is_editable, .. } => is_editable,
+        }
     }
 
     /// Names the file in an error.

@@ -76,13 +76,7 @@ impl Entry<'_> {
     }
 
     fn read_tensor(&self, region: &Region, read: ReadBox) -> Result<Tensor> {
-        self.read(|| {
-            let array = array_around(&self.stored()?, region)?;
-            let ty = array.numbers().ty;
-            let mut words = Words::zeroed(ty, region.len())?;
-            read(&array, region, ty, words.bytes_mut())?;
-            Tensor::from_words(ty, region.shape.clone(), words)
-        })
+        self.read(|| tensor_of_box(&number_array(&self.stored()?)?, region, read))
     }
 
     /// An array in row-major order, as consecutive boxes of at most `max_len` elements each.
@@ -123,6 +117,15 @@ impl Entry<'_> {
         }
         Ok(meant)
     }
+}
+
+/// Reads a box of an array in its own type.
+pub(super) fn tensor_of_box(array: &NumberArray, region: &Region, read: ReadBox) -> Result<Tensor> {
+    check_box(array, region)?;
+    let ty = array.numbers().ty;
+    let mut words = Words::zeroed(ty, region.len())?;
+    read(array, region, ty, words.bytes_mut())?;
+    Tensor::from_words(ty, region.shape.clone(), words)
 }
 
 /// The array, once the box is known to lie inside it and within the limit.
@@ -168,7 +171,7 @@ fn read_vec<T: Element>(array: &NumberArray, region: &Region) -> Result<Vec<T>> 
 }
 
 /// Reads a box of an array as elements of type `to`.
-fn read_box(
+pub(super) fn read_box(
     array: &NumberArray,
     region: &Region,
     to: ElementType,
@@ -190,7 +193,7 @@ fn read_box(
 }
 
 /// Does the same for an array that is not a whole dataset, one run of consecutive elements at a time.
-fn read_runs(
+pub(super) fn read_runs(
     array: &NumberArray,
     region: &Region,
     to: ElementType,

@@ -105,6 +105,18 @@ impl Tensor {
         self.len() == 0
     }
 
+    /// What it was saved as, by the name of the file format's form: `tensor`, `matrix` and so on, or
+    /// `plain` for nested sequences. Only a tensor from a [`Value`](crate::Value) knows that.
+    pub fn form(&self) -> &'static str {
+        self.form.name()
+    }
+
+    /// The address of the elements, for code in another language that takes them over. It is aligned
+    /// for their type, and stays valid when the tensor is moved.
+    pub fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.data.bytes_mut().as_mut_ptr()
+    }
+
     /// The elements as little-endian bytes.
     pub fn as_bytes(&self) -> &[u8] {
         self.data.bytes()

@@ -3,14 +3,14 @@
 use std::fs::File;
 
 #[cfg(not(target_family = "wasm"))]
-use memmap2::{Mmap, MmapOptions};
+use memmap2::MmapOptions;
 
 use super::error::Result;
 use super::operation::Operation;
 use super::source::{Medium, Source, ends_early};
 
 /// What one thread reads between two reports of progress.
-const BLOCK_BYTES: usize = 2 << 20;
+pub(crate) const BLOCK_BYTES: usize = 2 << 20;
 /// The same for a stream, where each read may be a request to a server.
 const STREAM_BLOCK_BYTES: usize = 64 << 20;
 
@@ -59,16 +59,13 @@ pub(crate) fn aligned_pieces(
     })
 }
 
-/// Maps part of a file into memory.
-///
-/// # Safety
-/// Nothing may change or shorten that part while the map lives.
+/// The settings that map a part of a file. It fails if the file ends before that part does.
 #[cfg(not(target_family = "wasm"))]
-pub(crate) unsafe fn map(file: &File, offset: u64, len: usize) -> Result<Mmap> {
+pub(crate) fn part_to_map(file: &File, offset: u64, len: usize) -> Result<MmapOptions> {
     if offset.saturating_add(len as u64) > file.size()? {
         return Err(ends_early(offset));
     }
-    // SAFETY: the caller has promised what `map` needs.
-    let map = unsafe { MmapOptions::new().offset(offset).len(len).map(file) }?;
-    Ok(map)
+    let mut part = MmapOptions::new();
+    part.offset(offset).len(len);
+    Ok(part)
 }

@@ -279,6 +279,12 @@ impl Budget {
         Err(error.with_remedy(MAX_BYTES_SETTING))
     }
 
+    /// Runs a read whose bytes count only if it succeeds, since they are then read in another way.
+    pub(crate) fn unless_failed<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        let bytes_before = self.spent();
+        read().inspect_err(|_| self.spent_bytes.store(bytes_before, Relaxed))
+    }
+
     /// Runs a read whose result is handed to the user, so that it does not count against the next.
     pub(crate) fn separately<T>(&self, read: impl FnOnce() -> T) -> T {
         let bytes_before = self.spent_bytes.load(Relaxed);

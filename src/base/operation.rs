@@ -30,6 +30,7 @@ pub(crate) struct Operation {
     pub external_files: ExternalFiles,
     /// Whether libhdf5 may load shared libraries for the filters that it lacks.
     pub filter_plugins: bool,
+    pub reads_labels: bool,
     /// Finds the last commit of a file that the first one leads to, and has its reads checked.
     pub prepare_other_file: PrepareFile,
     /// It is `None` if the filters that are not ours are refused.
@@ -50,6 +51,7 @@ impl Operation {
             threads: Threads::AtMost(1),
             external_files: ExternalFiles::Refuse,
             filter_plugins: false,
+            reads_labels: false,
             prepare_other_file: |source, _| Ok(source),
             undo_library_filter: None,
         }

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fs, io};
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::lock;
 use crate::base::element::ElementType;
@@ -38,6 +37,11 @@ enum Condition {
     Whole,
     Damaged,
 }
+
+/// A way to load the file of a checkpoint.
+pub(super) trait Load<T>: Fn(&Options, &Path) -> Result<T> {}
+
+impl<T, F: Fn(&Options, &Path) -> Result<T>> Load<T> for F {}
 
 pub(super) enum Loaded<T> {
     Whole(T),
@@ -170,8 +174,8 @@ impl Folder {
         move_all().map_err(|error: Error| error.in_file(&superseded))
     }
 
-    pub(super) fn load<T: DeserializeOwned>(&self, step: u64) -> Result<Loaded<T>> {
-        let error = match self.options.from_file(self.path_of(step)) {
+    pub(super) fn load<T>(&self, step: u64, load: &impl Load<T>) -> Result<Loaded<T>> {
+        let error = match load(&self.options, &self.path_of(step)) {
             Ok(value) => return Ok(Loaded::Whole(value)),
             Err(error) => error,
         };

@@ -14,9 +14,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::folder::{Folder, Loaded};
+use self::folder::{Folder, Load, Loaded};
 use self::rotation::Rotation;
 use self::saver::Saver;
+use crate::archive::Archive;
 use crate::base::error::{Result, bail};
 use crate::base::process::ProcessBound;
 use crate::options::Options;
@@ -222,25 +223,57 @@ impl Checkpoints {
     /// from loading. If it does not fit `T`, an older one is not tried. If there are checkpoints and
     /// all are damaged, that is an error too, so that it is not taken for a new run.
     pub fn latest<T: DeserializeOwned>(&self) -> Result<Option<(u64, T)>> {
-        self.first_whole(|mut steps| {
-            steps.reverse();
-            Ok(steps)
+        self.first_whole(latest_first, |options: &Options, path: &Path| {
+            options.from_file(path)
         })
     }
 
-    /// Does the same for the checkpoint that has the best metric.
+    /// Does the same, but gives the checkpoint to `load` as an archive. An older one is tried if `load`
+    /// fails and the seal is broken, so `load` should read or verify all that will be used.
+    ///
+    /// ```
+    /// # use std::collections::BTreeMap;
+    /// # let folder = tempfile::tempdir()?;
+    /// let checkpoints = serde_hdf5::Checkpoints::open(&folder)?;
+    /// checkpoints.save(7, &BTreeMap::from([("loss", 0.5), ("rate", 0.01)]))?;
+    /// let loss = checkpoints.latest_with(|archive| archive.get::<f64>("loss"))?;
+    /// assert_eq!(loss, Some((7, 0.5)));
+    /// # Ok::<(), serde_hdf5::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails as [`Checkpoints::latest`] does.
+    pub fn latest_with<T>(&self, load: impl Fn(Archive) -> Result<T>) -> Result<Option<(u64, T)>> {
+        self.first_whole(latest_first, |options: &Options, path: &Path| {
+            load(options.open(path)?)
+        })
+    }
+
+    /// Does [`Checkpoints::latest`] for the checkpoint that has the best metric.
     ///
     /// # Errors
     /// It fails as [`Checkpoints::latest`] does, and unless [`keep_best`](Self::keep_best) has said
     /// which metric is better.
     pub fn best<T: DeserializeOwned>(&self) -> Result<Option<(u64, T)>> {
+        self.best_whole(|options: &Options, path: &Path| options.from_file(path))
+    }
+
+    /// Does [`Checkpoints::latest_with`] for the checkpoint that has the best metric.
+    ///
+    /// # Errors
+    /// It fails as [`Checkpoints::best`] does.
+    pub fn best_with<T>(&self, load: impl Fn(Archive) -> Result<T>) -> Result<Option<(u64, T)>> {
+        self.best_whole(|options: &Options, path: &Path| load(options.open(path)?))
+    }
+
+    fn best_whole<T>(&self, load: impl Load<T>) -> Result<Option<(u64, T)>> {
         let Some((_, better)) = self.rotation.best else {
             bail!(
                 Invalid,
                 "`Checkpoints::keep_best` must say whether a lower or a higher metric is better"
             );
         };
-        self.first_whole(|steps| better.rank(&self.folder, &steps))
+        self.first_whole(|steps| better.rank(&self.folder, &steps), load)
     }
 
     /// The steps that [`latest`](Self::latest), [`best`](Self::best) or the rotation has found
@@ -250,13 +283,14 @@ impl Checkpoints {
     }
 
     /// Loads the first whole checkpoint, in the order that `order` puts the steps in.
-    fn first_whole<T: DeserializeOwned>(
+    fn first_whole<T>(
         &self,
         order: impl Fn(Vec<u64>) -> Result<Vec<u64>>,
+        load: impl Load<T>,
     ) -> Result<Option<(u64, T)>> {
         let mut steps = self.steps()?;
         loop {
-            let outcome = self.load_first_whole(&order(steps.clone())?);
+            let outcome = self.load_first_whole(&order(steps.clone())?, &load);
             let may_be_outdated = match &outcome {
                 Ok(loaded) => loaded.is_none(),
                 Err(error) => folder::is_damage(error) || folder::is_missing(error),
@@ -273,10 +307,10 @@ impl Checkpoints {
         }
     }
 
-    fn load_first_whole<T: DeserializeOwned>(&self, steps: &[u64]) -> Result<Option<(u64, T)>> {
+    fn load_first_whole<T>(&self, steps: &[u64], load: &impl Load<T>) -> Result<Option<(u64, T)>> {
         let mut first_damage = None;
         for &step in steps {
-            match self.folder.load(step)? {
+            match self.folder.load(step, load)? {
                 Loaded::Whole(value) => return Ok(Some((step, value))),
                 Loaded::Damaged(error) => first_damage.get_or_insert(error),
             };
@@ -286,6 +320,11 @@ impl Checkpoints {
             None => Ok(None),
         }
     }
+}
+
+fn latest_first(mut steps: Vec<u64>) -> Result<Vec<u64>> {
+    steps.reverse();
+    Ok(steps)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

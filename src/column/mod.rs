@@ -192,6 +192,7 @@ pub(crate) enum Annotation {
     /// The registered name of a trait object's type.
     Type(Cow<'static, str>),
     Version(u32),
+    Label(String),
     Form(Form),
     Hint(Hint),
 }

@@ -9,6 +9,7 @@ use super::lock::{Replacement, WriterLock};
 use super::place::FilePlace;
 use super::temporary::TemporaryFile;
 use crate::base::error::{Error, Result, bail};
+use crate::base::progress::Progress;
 use crate::base::system::{self, Permissions, sync_folder};
 
 /// A file that will replace another. If it is dropped before [`Staged::commit`], it is removed.
@@ -59,8 +60,17 @@ impl Staged {
     ///
     /// It fails if the old file is being edited, because the rest of those edits would be lost.
     pub(crate) fn commit(self, sync: bool) -> Result<()> {
+        self.commit_unless_cancelled(sync, &Progress::default())
+    }
+
+    /// Does the same, but asks once more after the sync, which can take most of a save's time.
+    pub(crate) fn commit_unless_cancelled(self, sync: bool, progress: &Progress) -> Result<()> {
         let locks = self.temporary.locks();
-        self.rename(|target| Replacement::announce(target, locks), sync)
+        let announce = |target: &FilePlace| {
+            progress.report(0)?;
+            Replacement::announce(target, locks)
+        };
+        self.rename(announce, sync)
     }
 
     /// Does the same for the old file's own writer.

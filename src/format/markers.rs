@@ -99,6 +99,26 @@ named_enum! {
     }
 }
 
+impl Form {
+    /// Whether a dense array of numbers can have it.
+    pub(crate) fn is_of_arrays(self) -> bool {
+        !matches!(
+            self,
+            Self::Bytes
+                | Self::Text
+                | Self::Link
+                | Self::Attributed
+                | Self::Row
+                | Self::Shared
+                | Self::Tuple
+                | Self::Sparse
+                | Self::SprsVector
+                | Self::SprsMatrix
+                | Self::NalgebraSparse
+        )
+    }
+}
+
 named_enum! {
     /// A value without data: a null dataspace whose type is an enum of this one name.
     Nothing {

@@ -22,6 +22,8 @@ pub(crate) const ROWS: &str = "$rows";
 pub(crate) const TYPE: &str = "$type";
 /// The marker that holds the version which a type declares.
 pub(crate) const VERSION: &str = "$version";
+/// The marker that holds what another language calls a value, such as `tuple`.
+pub(crate) const LABEL: &str = "$label";
 /// The marker of a value that has several holders.
 pub(crate) const SHARED: &str = "$shared";
 /// The marker that lists a struct's fields in order, where some are attributes and some are links.
@@ -105,8 +107,13 @@ impl Beside {
     }
 }
 
-/// The HDF5 name for a user's name.
-pub(crate) fn escape(name: &str) -> Cow<'_, str> {
+/// A name as one step of a path. It is also the name that HDF5 has for it.
+///
+/// ```
+/// assert_eq!(serde_hdf5::escape_name("weights"), "weights");
+/// assert_eq!(serde_hdf5::escape_name("m/s"), "$=m%2Fs");
+/// ```
+pub fn escape(name: &str) -> Cow<'_, str> {
     if is_valid_in_hdf5(name) && !name.starts_with(RESERVED) {
         name.into()
     } else {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::base::error::{Error, Result};
+use crate::base::progress::Progress;
 use crate::base::store::{ByteStore, MemoryStore, NewFileStore};
 use crate::column::{ArraySink, Store};
 use crate::file::Staged;
@@ -31,11 +32,16 @@ impl NewFile {
         options.check_compression()?;
         let staged = Staged::beside(path)?;
         let store = Arc::new(NewFileStore::new(staged.file().clone()));
+        if options.sync {
+            store.expect_sync();
+        }
         let data =
             DataStore::for_new_file(store.clone(), options.seals_new_files(), options.threads)?;
         let file = LibraryFile::create(data.get())?;
-        let root = file.root(&options.operation())?;
+        let operation = options.operation();
+        let root = file.root(&operation)?;
         let written = WrittenFile {
+            progress: operation.progress.clone(),
             data,
             store,
             staged,
@@ -61,6 +67,7 @@ pub(crate) struct WrittenFile {
     pub data: DataStore,
     store: Arc<NewFileStore>,
     staged: Staged,
+    progress: Arc<Progress>,
     /// See [`EarlyArrays::reserved`].
     pub reserved: Vec<Range<u64>>,
 }
@@ -89,7 +96,8 @@ impl WrittenFile {
     /// Seals it and syncs it as the options ask, and puts it in its place.
     pub(crate) fn commit(self, options: &Options) -> Result<()> {
         self.complete()?;
-        self.staged.commit(options.sync)
+        self.staged
+            .commit_unless_cancelled(options.sync, &self.progress)
     }
 
     fn complete(&self) -> Result<()> {

@@ -46,6 +46,7 @@ impl<'a> Job<'a> {
 pub(super) enum Marker<'a> {
     Filetype(FormatVersion),
     Shared,
+    Label(&'a str),
     /// The object holds this many rows as columns. The markers after it are about each row.
     Rows(usize),
     Type(&'a str),
@@ -58,10 +59,11 @@ impl Marker<'_> {
         match self {
             Self::Filetype(_) => 0,
             Self::Shared => 1,
-            Self::Rows(_) => 2,
-            Self::Type(_) => 3,
-            Self::Version(_) => 4,
-            Self::Form(_) => 5,
+            Self::Label(_) => 2,
+            Self::Rows(_) => 3,
+            Self::Type(_) => 4,
+            Self::Version(_) => 5,
+            Self::Form(_) => 6,
         }
     }
 
@@ -74,6 +76,7 @@ impl Marker<'_> {
                 let truth = Data::numbers(ElementType::Bool, &[1])?;
                 object.write_attribute(names::SHARED, Some(&[]), &truth)
             }
+            Self::Label(label) => object.write_text_attribute(names::LABEL, label),
             Self::Rows(rows) => object.write_count_attribute(names::ROWS, rows as u64),
             Self::Type(name) => object.write_text_attribute(names::TYPE, name),
             Self::Version(version) => object.write_count_attribute(names::VERSION, version.into()),
@@ -188,6 +191,7 @@ impl<'a> Place<'a> {
         match annotation {
             Annotation::Type(name) => self.marked(Marker::Type(name), write),
             Annotation::Version(version) => self.marked(Marker::Version(*version), write),
+            Annotation::Label(label) => self.marked(Marker::Label(label), write),
             Annotation::Form(form) => self.marked(Marker::Form(*form), write),
             Annotation::Hint(hint) => write(self.with_hint(*hint)?),
         }

@@ -44,7 +44,7 @@ fn stored_field(records: &Node, name: &str) -> Result<Option<Node>> {
     let mut records = records.opened()?;
     while let Node::Wrapper(wrapper) = records
         && let Wrapper::Marked {
-            mark: Mark::Type(_) | Mark::Version(_),
+            mark: Mark::Type(_) | Mark::Version(_) | Mark::Label(_),
             inner,
         } = &**wrapper
     {

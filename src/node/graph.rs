@@ -107,6 +107,8 @@ pub(crate) enum Mark {
     Shared(Sharing),
     Type(TypeNames),
     Version(u32),
+    /// It is there only if the options ask for labels.
+    Label(String),
 }
 
 /// One row of a column.

@@ -35,7 +35,7 @@ impl<'a> Marks<'a> {
             Mark::AsStruct(node) => self.as_struct = self.as_struct.or(Some(node)),
             Mark::Type(names) => self.type_name = self.type_name.or(Some(names.stored())),
             Mark::Version(version) => self.version = self.version.or(Some(*version)),
-            Mark::Meaning(_) | Mark::Sole(_) | Mark::Shared(_) => {}
+            Mark::Meaning(_) | Mark::Sole(_) | Mark::Shared(_) | Mark::Label(_) => {}
         }
     }
 }

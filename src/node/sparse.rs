@@ -131,7 +131,7 @@ impl Bare {
     /// A group as a sparse matrix, if it is MATLAB's or its `encoding-type` says that it is one.
     ///
     /// This is for a type that asks for a matrix. To any other, the group is the struct it seems.
-    pub(super) fn as_compressed(&self) -> Result<Option<Self>> {
+    pub(crate) fn as_compressed(&self) -> Result<Option<Self>> {
         let Some(record) = self.record() else {
             return Ok(None);
         };

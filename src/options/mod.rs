@@ -54,6 +54,7 @@ pub struct Options {
     limits: Limits,
     external: ExternalFiles,
     plugins: bool,
+    labels: bool,
     library_filters: bool,
     pub(crate) threads: Threads,
     progress: Option<Observer>,
@@ -81,6 +82,7 @@ impl Options {
             limits: Limits::default(),
             external: ExternalFiles::Refuse,
             plugins: false,
+            labels: false,
             library_filters: true,
             threads: Threads::AllCores,
             progress: None,
@@ -142,7 +144,8 @@ impl Options {
 
     /// Calls `progress` with the bytes of array data that are done so far.
     ///
-    /// It is called every few megabytes, possibly from another thread. Returning
+    /// It is called every few megabytes, possibly from another thread, and once more before a new file
+    /// takes the place of the old one. Returning
     /// [`ControlFlow::Break`] cancels the save or load, and leaves an old file whole.
     pub fn progress(
         self,
@@ -248,6 +251,11 @@ impl Options {
         }
     }
 
+    /// Whether a [`Value`](crate::Value) is loaded with its [labels](crate::Value::Labelled) (default: no).
+    pub fn labels(self, labels: bool) -> Self {
+        Self { labels, ..self }
+    }
+
     /// Loads what Shogun declared and never wrote as zeros, empty strings and empty sparse vectors,
     /// in place of failing.
     pub fn unwritten_as_zeros(self, unwritten_as_zeros: bool) -> Self {
@@ -290,6 +298,7 @@ impl Options {
             threads: self.threads,
             external_files: self.external,
             filter_plugins: self.plugins,
+            reads_labels: self.labels,
             prepare_other_file: match self.seal {
                 Some(false) => |file, _| Ok(journal::last_commit_of(file)?.source),
                 _ => seal::checked_last_commit_of,

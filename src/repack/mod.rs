@@ -134,6 +134,9 @@ impl<'a> Repack<'a> {
         }
         let staged = Staged::beside(path)?;
         let store = Arc::new(NewFileStore::new(staged.file().clone()));
+        if self.options.sync {
+            store.expect_sync();
+        }
         let data = DataStore::for_new_file(store.clone(), self.is_sealed, self.options.threads)?;
         let file = copy::create_file(data.get(), &self.root, self.user_block_bytes)?;
 

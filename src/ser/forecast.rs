@@ -125,6 +125,11 @@ impl Forecast {
             deciding = outer;
             min_bytes = MIN_EARLY_TENSOR_BYTES;
         }
+        let is_forced =
+            |collection: &OpenCollection| collection.forced == Some(Arrangement::Groups);
+        if is_tensor(array.form) && !deciding.is_empty() && deciding.iter().all(is_forced) {
+            min_bytes = MIN_EARLY_TENSOR_BYTES;
+        }
         array.bytes() >= min_bytes
             && deciding
                 .iter()

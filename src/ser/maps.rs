@@ -73,6 +73,15 @@ impl<'a> MapSerializer<'a> {
         })
     }
 
+    /// Ends a map that stands for a struct whose fields are all different.
+    pub(crate) fn end_as_struct(self) -> Result<()> {
+        self.serializer
+            .store
+            .columns
+            .note_keys_are_fields(self.keys);
+        ser::SerializeMap::end(self)
+    }
+
     /// Fails if the fields of a struct would not load again.
     fn check_fields(&self) -> Result<()> {
         let keys = self.serializer.store.view(self.keys.items);

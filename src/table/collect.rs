@@ -173,7 +173,9 @@ fn annotated(annotation: &Annotation, values: Table) -> Buffers {
             version: *version,
             values: Box::new(values),
         },
-        Annotation::Form(Form::Plain) | Annotation::Hint(_) => values.into_buffers(),
+        Annotation::Form(Form::Plain) | Annotation::Hint(_) | Annotation::Label(_) => {
+            values.into_buffers()
+        }
         Annotation::Form(form) => formed(*form, values),
     }
 }

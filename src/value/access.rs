@@ -47,14 +47,15 @@ impl Value {
         }
     }
 
-    /// The value without its type name, version, sharing and attributes.
+    /// The value without its type name, version, sharing, label and attributes.
     ///
     /// All the `as_` methods look through these too.
     pub fn content(&self) -> &Self {
         match self {
             Self::Object { value, .. }
             | Self::Versioned { value, .. }
-            | Self::Attributed { value, .. } => value.content(),
+            | Self::Attributed { value, .. }
+            | Self::Labelled { value, .. } => value.content(),
             Self::Shared(value) => value.content(),
             _ => self,
         }

@@ -24,7 +24,9 @@ impl PartialEq for Value {
             (Self::Struct(a), Self::Struct(b)) => a == b,
             (Self::Map(a), Self::Map(b)) => a == b,
             (Self::Shared(a), Self::Shared(b)) => a == b,
-            (Self::Object { name: a, value: x }, Self::Object { name: b, value: y }) => {
+            (Self::Embedded(a), Self::Embedded(b)) => a == b,
+            (Self::Object { name: a, value: x }, Self::Object { name: b, value: y })
+            | (Self::Labelled { label: a, value: x }, Self::Labelled { label: b, value: y }) => {
                 a == b && x == y
             }
             (

@@ -1,11 +1,17 @@
 //! A value with no type at hand.
 
 mod access;
+mod embedded;
 mod equality;
 mod load;
 mod portable;
 mod save;
+mod sparse_matrix;
 mod to_node;
+
+pub use embedded::Embedded;
+pub(crate) use load::{Loader, Outliner, Surroundings};
+pub use sparse_matrix::SparseMatrix;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -106,6 +112,15 @@ pub enum Value {
     },
     /// The path that an object reference points to, or that of a soft link which leads nowhere.
     Link(String),
+    /// A value with what another language calls it, such as `tuple`. Typed loads ignore the label,
+    /// and a `Value` has it only with [`Options::labels`].
+    Labelled {
+        label: String,
+        value: Box<Value>,
+    },
+    /// A value that stays in its own type. Of the loads, only [`Entry::outline`](crate::Entry::outline)
+    /// gives one.
+    Embedded(Embedded),
 }
 
 /// Expands `$each!(Variant, type)` for the scalars that have a variant.
@@ -247,7 +262,9 @@ impl Value {
     /// Whether a `Some` around it must be stored, since it could not be told from the value itself.
     pub(crate) fn is_nullish(&self) -> bool {
         match self {
-            Self::Versioned { value, .. } | Self::Attributed { value, .. } => value.is_nullish(),
+            Self::Versioned { value, .. }
+            | Self::Attributed { value, .. }
+            | Self::Labelled { value, .. } => value.is_nullish(),
             Self::Shared(value) => value.is_nullish(),
             _ => matches!(self, Self::None | Self::Unit | Self::Some(_)),
         }
@@ -312,7 +329,7 @@ impl Serialize for Value {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let native = |ours: Deserializer| load::value(ours.cursor().clone(), ours.depth());
+        let native = |ours: Deserializer| Loader::plain(ours.depth()).value(ours.cursor().clone());
         de::if_ours(deserializer, native)
             .unwrap_or_else(|other| other.deserialize_any(portable::ValueVisitor))
     }

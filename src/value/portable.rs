@@ -11,7 +11,7 @@ use serde::ser::{Error as _, SerializeMap, SerializeTuple};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::save::sparse_shape;
-use super::{Value, for_each_scalar};
+use super::{Value, for_each_scalar, to_value};
 use crate::array::Tensor;
 use crate::base::element::{ElementType, Number};
 use crate::format::{json, names, version};
@@ -33,6 +33,10 @@ pub(super) fn serialize<S: Serializer>(value: &Value, serializer: S) -> Result<S
         Value::Versioned { version, value } => {
             serializer.collect_map([(version::key(*version), value)])
         }
+        Value::Labelled { value, .. } => value.serialize(serializer),
+        Value::Embedded(_) => to_value(value)
+            .map_err(S::Error::custom)?
+            .serialize(serializer),
         Value::Shared(inner) => {
             let address = Arc::as_ptr(inner).addr();
             ser::send_shared(address, || Rc::new(inner.clone()), &**inner, serializer)

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use serde::ser::{SerializeStruct, Serializer as _};
+use serde::ser::{SerializeMap, SerializeStruct, Serializer as _};
 
 use super::Value;
 use crate::array::crates::{SPARSE, SparseShape};
 use crate::array::{Tensor, check_indices};
 use crate::base::depth::with_stack;
-use crate::base::error::Result;
+use crate::base::error::{Result, bail};
 use crate::base::size;
 use crate::column::{Annotation, ArrayType, NumberGrid, Shown, SparseLines, View};
 use crate::format::{Form, names};
@@ -63,6 +63,14 @@ pub(super) fn native(value: &Value, serializer: &mut Serializer) -> Result<()> {
             serializer.mark(&Annotation::Version(*version));
             serializer.wrapped(&**value)
         }
+        Value::Labelled { label, value } => {
+            if label.contains('\0') {
+                bail!(Invalid, "a label cannot hold NUL");
+            }
+            serializer.mark(&Annotation::Label(label.clone()));
+            with_stack(|| value.serialize(serializer))
+        }
+        Value::Embedded(embedded) => embedded.push(serializer),
         Value::Shared(inner) => serializer.shared(
             Arc::as_ptr(inner).addr(),
             || Box::new(inner.clone()),
@@ -78,6 +86,20 @@ pub(super) fn native(value: &Value, serializer: &mut Serializer) -> Result<()> {
             pair.end()
         }
         _ => push_leaf(value, serializer),
+    }
+}
+
+/// Pushes a value, and a struct as the map of its fields.
+pub(super) fn as_collection(value: &Value, serializer: &mut Serializer) -> Result<()> {
+    match value {
+        Value::Struct(fields) => {
+            let mut map = serializer.serialize_map(Some(fields.len()))?;
+            for (name, value) in fields {
+                map.serialize_entry(name, &Inner(value))?;
+            }
+            map.end_as_struct()
+        }
+        _ => native(value, serializer),
     }
 }
 
@@ -228,6 +250,10 @@ fn annotated(annotation: &Annotation, value: Value) -> Value {
         },
         (Annotation::Version(version), value) => Value::Versioned {
             version: *version,
+            value: Box::new(value),
+        },
+        (Annotation::Label(label), value) => Value::Labelled {
+            label: label.clone(),
             value: Box::new(value),
         },
         (Annotation::Form(Form::Bytes), Value::Tensor(bytes)) => {

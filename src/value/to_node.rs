@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::Value;
 use super::save::sparse_shape;
+use super::{Value, to_value};
 use crate::array::Tensor;
 use crate::base::depth::{Depth, with_stack};
 use crate::base::element::ElementType;
@@ -87,6 +87,8 @@ impl NodeConverter<'_> {
                 node.marked(Mark::Attributes(record))
             }
             Value::Shared(inner) => self.shared(inner, depth)?,
+            Value::Labelled { value, .. } => self.node(value, depth)?,
+            Value::Embedded(_) => convert(&to_value(value)?, depth)?,
             _ => leaf(value),
         })
     }

@@ -1,7 +1,7 @@
 //! Finding a tensor in a file by the dotted name that candle has for it.
 
 use candle_core::{Device, Error, Result, Shape, Tensor};
-use serde_hdf5::{Archive, Entry, EntryKind, ErrorKind};
+use serde_hdf5::{Archive, Entry, EntryKind, ErrorKind, escape_name};
 
 use crate::tensor;
 
@@ -63,9 +63,7 @@ fn member<'a>(
     group: &str,
     name: &str,
 ) -> serde_hdf5::Result<Option<Entry<'a>>> {
-    // In this form a name is one step of a path, whatever it holds.
-    let escaped = name.replace('%', "%25").replace('/', "%2F");
-    match archive.entry(&format!("{group}/$={escaped}")) {
+    match archive.entry(&format!("{group}/{}", escape_name(name))) {
         // A dotted prefix of other names is no member.
         Ok(entry) if entry.kind() == EntryKind::Struct && entry.object_id().is_none() => Ok(None),
         Ok(entry) => Ok(Some(entry)),

@@ -94,24 +94,7 @@ impl<'a> Entry<'a> {
     /// It fails as [`Entry::rows`] does.
     pub fn gather<T: DeserializeOwned>(&self, positions: &[usize]) -> Result<Vec<T>> {
         let items = self.located(self.items())?;
-        self.read(|| {
-            let len = items.len();
-            if let Some(row) = positions.iter().find(|&&row| row >= len) {
-                bail!(Range, "the row {row} is out of bounds for {len} elements");
-            }
-            items.touch(positions);
-
-            // In the file's order, each page and each chunk is needed only once.
-            let mut visits: Vec<(usize, usize)> = positions.iter().copied().zip(0..).collect();
-            visits.sort_unstable();
-
-            let mut rows: Vec<Option<T>> = positions.iter().map(|_| None).collect();
-            for (row, place) in visits {
-                rows[place] = Some(self.item(&items, row)?);
-            }
-            let filled = |row: Option<T>| row.expect("each place has been visited");
-            Ok(rows.into_iter().map(filled).collect())
-        })
+        self.read(|| gather(&items, positions, |row| self.item(&items, row)))
     }
 
     /// Reads a range of a sequence's elements as columns. See [`Table`] for an example.
@@ -165,7 +148,7 @@ impl<'a> Entry<'a> {
         Deserializer::start(cursor, &self.place.archive.options)
     }
 
-    fn items(&self) -> Result<SequenceView> {
+    pub(in crate::archive) fn items(&self) -> Result<SequenceView> {
         let value = self.indexed()?;
         match value.sequence()? {
             Some(items) => Ok(items),
@@ -178,6 +161,35 @@ impl<'a> Entry<'a> {
             .load()
             .map_err(|error| error.within(index))
     }
+}
+
+/// Has `load` give the items at some positions, and returns them in that order.
+pub(in crate::archive) fn gather<T>(
+    items: &SequenceView,
+    positions: &[usize],
+    mut load: impl FnMut(usize) -> Result<T>,
+) -> Result<Vec<T>> {
+    let visits = in_file_order(positions, items.len())?;
+    items.touch(positions);
+    let mut rows: Vec<Option<T>> = positions.iter().map(|_| None).collect();
+    for (row, place) in visits {
+        rows[place] = Some(load(row)?);
+    }
+    let filled = |row: Option<T>| row.expect("each place has been visited");
+    Ok(rows.into_iter().map(filled).collect())
+}
+
+/// Each position with its place among them. In this order, each page and each chunk is needed only once.
+pub(in crate::archive) fn in_file_order(
+    positions: &[usize],
+    len: usize,
+) -> Result<Vec<(usize, usize)>> {
+    if let Some(row) = positions.iter().find(|&&row| row >= len) {
+        bail!(Range, "the row {row} is out of bounds for {len} elements");
+    }
+    let mut visits: Vec<(usize, usize)> = positions.iter().copied().zip(0..).collect();
+    visits.sort_unstable();
+    Ok(visits)
 }
 
 fn checked_rows(range: &impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {

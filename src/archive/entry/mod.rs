@@ -4,6 +4,7 @@ mod describe;
 mod load;
 
 pub use describe::{EntryKind, Storage};
+pub(super) use load::{gather, in_file_order};
 
 use std::fmt;
 use std::rc::Rc;
@@ -13,10 +14,12 @@ use super::Archive;
 use crate::base::depth::Depth;
 use crate::base::error::{Error, Result, error};
 use crate::base::limits::Budget;
+use crate::de::Deserializer;
 use crate::format::names;
 use crate::node::{
     Bare, Body, Cursor, MapView, Mark, Opener, Resolved, SequenceView, Shortcut, Wrapper,
 };
+use crate::value::Value;
 
 /// A value in an [`Archive`]. Making one reads no array data.
 ///
@@ -149,13 +152,17 @@ impl<'a> Entry<'a> {
     }
 
     /// What errors call the file.
-    #[cfg(not(target_family = "wasm"))]
     pub(super) fn file_name(&self) -> Option<&std::path::Path> {
         self.place.archive.path.as_deref()
     }
 
     pub(super) fn is_editable(&self) -> bool {
         self.place.archive.is_editable()
+    }
+
+    /// The value with its marks.
+    pub(super) fn cursor(&self) -> Cursor {
+        self.value.clone().into()
     }
 
     /// Runs one read, under limits of its own.
@@ -196,7 +203,6 @@ impl<'a> Entry<'a> {
         }
     }
 
-    #[cfg(feature = "safetensors")]
     pub(crate) fn archive(&self) -> &'a Archive {
         self.place.archive
     }
@@ -250,6 +256,24 @@ impl<'a> Entry<'a> {
         };
         let parent = self.clone();
         Ok((0..len).map(move |index| parent.listed_member(&list, index)))
+    }
+
+    /// The names, keys or positions of its members, none of which is opened.
+    pub(super) fn keys(&self) -> Result<Vec<Value>> {
+        self.read(|| match self.member_list()? {
+            MemberList::Fields(fields) => Ok(fields
+                .iter()
+                .map(|(name, _)| Value::from(&**name))
+                .collect()),
+            MemberList::Entries(map) => {
+                let key = |index| Deserializer::at(map.keys.get(index), self.place.depth).load();
+                (0..map.len()).map(key).collect()
+            }
+            MemberList::Items(items) => {
+                self.place.budget.spend(items.len(), size_of::<Value>())?;
+                Ok((0..items.len()).map(Value::from).collect())
+            }
+        })
     }
 
     fn member_list(&self) -> Result<MemberList> {

@@ -19,6 +19,9 @@ const MAX_TAIL_BYTES: u64 = 256 << 10;
 /// How far ahead of a write the file gets its blocks. A killed process leaves those behind.
 const MAX_AHEAD_BYTES: u64 = 8 << 20;
 
+/// In a file that will be synced, the disk starts on each part of this size once it is written.
+const WRITEBACK_BYTES: u64 = 8 << 20;
+
 /// A file that starts empty. It lacks some of its bytes until [`NewFileStore::write_out`].
 pub(crate) struct NewFileStore {
     file: Arc<File>,
@@ -36,6 +39,8 @@ struct State {
     tail: Vec<u8>,
     /// The parts of the file for which blocks have been asked.
     allocated: RangeSet<u64>,
+    /// Up to where the disk has been started on the file. It is `None` if no sync will follow.
+    writeback_end: Option<u64>,
 }
 
 impl State {
@@ -52,6 +57,21 @@ impl NewFileStore {
             file: empty_file,
             writer: Process::current(),
             state: RwLock::default(),
+        }
+    }
+
+    /// Lets the disk work while the rest is written, so that a sync at the end has little to wait for.
+    pub(crate) fn expect_sync(&self) {
+        self.state_mut().writeback_end = Some(0);
+    }
+
+    fn start_writeback(&self, state: &mut State) {
+        let end = state.tail_start / WRITEBACK_BYTES * WRITEBACK_BYTES;
+        if let Some(start) = state.writeback_end
+            && start < end
+        {
+            system::start_writeback(&self.file, start..end);
+            state.writeback_end = Some(end);
         }
     }
 
@@ -160,6 +180,7 @@ impl ByteStore for NewFileStore {
             self.write_to_file(&mut state.allocated, offset, bytes)?;
         }
         state.len = state.len.max(part.end);
+        self.start_writeback(state);
         Ok(())
     }
 

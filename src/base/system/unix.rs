@@ -162,6 +162,19 @@ pub(crate) fn allocate(file: &File, range: Range<u64>) {
     let _ = fallocate(file, FallocateFlags::KEEP_SIZE, range.start, len);
 }
 
+/// Has the disk start on a part of a file, and does not wait. A later sync reports any failure.
+#[cfg(target_os = "linux")]
+pub(crate) fn start_writeback(file: &File, range: Range<u64>) {
+    use std::os::fd::AsRawFd;
+
+    let (start, len) = (range.start as i64, (range.end - range.start) as i64);
+    // SAFETY: the descriptor is open, and the call touches no memory of ours.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), start, len, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn start_writeback(_: &File, _: Range<u64>) {}
+
 /// `posix_fallocate` would change the length, and may write zeros.
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn allocate(_: &File, _: Range<u64>) {}

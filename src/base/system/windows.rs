@@ -270,6 +270,8 @@ pub(crate) fn check_size_limit(size: u64) -> io::Result<()> {
 /// Windows sets space aside only for the whole of a file, holes and all.
 pub(crate) fn allocate(_: &File, _: Range<u64>) {}
 
+pub(crate) fn start_writeback(_: &File, _: Range<u64>) {}
+
 /// Fails with `WouldBlock` if another opening of the file has a lock in the way.
 pub(crate) fn lock(file: &File, bytes: &Range<u64>, lock: Lock) -> io::Result<()> {
     match lock {

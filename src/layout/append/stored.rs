@@ -115,7 +115,7 @@ impl Marks {
         while let Some(annotation) = rows.annotation() {
             let has_form = marks.form != Form::Plain;
             match annotation {
-                Annotation::Hint(_) | Annotation::Form(Form::Plain) => {}
+                Annotation::Hint(_) | Annotation::Label(_) | Annotation::Form(Form::Plain) => {}
                 Annotation::Type(name) if marks.is_empty() => {
                     marks.type_name = Some(name.to_string());
                 }

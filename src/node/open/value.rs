@@ -85,6 +85,7 @@ impl Opener {
             node = self.also_as_columns(object, structure, node)?;
         }
         node = self.with_dataset_attributes(object, node)?;
+        node = self.with_label(object, node)?;
         if self.dialect == Dialect::Foreign || evidence == Evidence::Markers {
             node = self.with_markers(object, node)?;
         }
@@ -140,7 +141,18 @@ impl Opener {
 
     /// An object as a column of `rows` rows.
     pub(super) fn column(&self, object: &OpenObject, rows: usize) -> Result<Node> {
-        self.structured(object, self.structure(object)?, Multiplicity::Rows(rows))
+        let column = self.structured(object, self.structure(object)?, Multiplicity::Rows(rows))?;
+        self.with_label(object, column)
+    }
+
+    fn with_label(&self, object: &OpenObject, node: Node) -> Result<Node> {
+        if self.is_ours()
+            && object.object.operation().reads_labels
+            && let Some(label) = object.any_text(names::LABEL)?
+        {
+            return Ok(node.marked(Mark::Label(label)));
+        }
+        Ok(node)
     }
 
     /// An object by its structure, with its type and its version.

@@ -117,6 +117,10 @@ impl Dataset {
         &self.placement
     }
 
+    pub(crate) fn is_contiguous(&self) -> bool {
+        matches!(self.placement, Placement::Contiguous(_))
+    }
+
     pub(crate) fn chunks(&self) -> Option<&Chunks> {
         match &self.placement {
             Placement::Chunked(chunks) => Some(chunks),

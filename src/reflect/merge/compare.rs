@@ -110,7 +110,7 @@ impl<'a> OwnPart<'a> {
             match annotation {
                 Annotation::Version(version) => own_version = *version,
                 Annotation::Type(name) => own_type = own_type.or(Some(&**name)),
-                Annotation::Hint(_) | Annotation::Form(_) => {}
+                Annotation::Hint(_) | Annotation::Label(_) | Annotation::Form(_) => {}
             }
         }
         let is_none = matches!(self.content.content(), ColumnContent::Optional { .. });
@@ -190,7 +190,7 @@ pub(super) fn list_members_not_in(
         match annotation {
             Annotation::Type(name) => members.take(name),
             Annotation::Version(number) => members.take(&version::key(*number)),
-            Annotation::Hint(_) | Annotation::Form(_) => None,
+            Annotation::Hint(_) | Annotation::Label(_) | Annotation::Form(_) => None,
         };
     }
     let names = match loaded.content.show() {

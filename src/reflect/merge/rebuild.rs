@@ -319,7 +319,7 @@ fn marked(mut node: Node, own: &OwnPart<'_>) -> Node {
         node = match annotation {
             Annotation::Type(name) => node.marked(Mark::Type(TypeNames::new(name.to_string(), []))),
             Annotation::Version(version) => node.marked(Mark::Version(*version)),
-            Annotation::Hint(_) | Annotation::Form(_) => node,
+            Annotation::Hint(_) | Annotation::Label(_) | Annotation::Form(_) => node,
         };
     }
     node
