@@ -1,8 +1,14 @@
-"""Times `load` on tables of a million rows, beside plain h5py reading the same datasets without decoding them.
+"""Times the package beside torch.save, safetensors and h5py, and prints the tables of docs/python.md.
 
-Any files that are named as arguments are timed too.
+`scripts/python bench` runs it. The first argument names a folder on the disk to use, and any others are
+models on Hugging Face. It needs Linux, for the figures of memory.
 """
 
+import ctypes
+import gc
+import os
+import re
+import statistics
 import sys
 import tempfile
 import time
@@ -12,71 +18,195 @@ from typing import Any
 
 import h5py
 import numpy as np
-import pandas as pd
-from serde_hdf5 import Table, load, save, variant
+import safetensors.torch
+import serde_hdf5
+import torch
+from serde_hdf5.torch import load_model
+from transformers import AutoModel
 
+MODELS = ["sentence-transformers/all-MiniLM-L6-v2", "openai-community/gpt2"]
+ROUNDS = 11
+PAGE_BYTES = 4096
 ROWS = 1_000_000
-REPEATS = 5
+
+Work = Callable[[], Any]
 
 
-def tables() -> dict[str, Any]:
+def seconds(work: Work) -> float:
+    start = time.perf_counter()
+    result = work()
+    elapsed = time.perf_counter() - start
+    del result
+    return elapsed
+
+
+def compare(name: str, ours: Work, peer: str, theirs: Work, calls: int = 1) -> None:
+    """Prints the medians of rounds in which the two take turns. Each work makes so many calls."""
+    ours(), theirs()
+    gc.collect()
+    rounds = [(seconds(ours), seconds(theirs)) for _ in range(ROUNDS)]
+    own, other = (1000 * statistics.median(times) / calls for times in zip(*rounds, strict=True))
+    print(f"| {name} | {peer} | {own:.3g} | {other:.3g} | {own / other:.2f} |", flush=True)
+
+
+def synced(save: Callable[[Any, Path], Any], value: Any, path: Path) -> None:
+    save(value, path)
+    descriptor = os.open(path, os.O_RDONLY)
+    os.fsync(descriptor)
+    os.close(descriptor)
+
+
+def touched(tensors: dict[str, Any]) -> dict[str, Any]:
+    for tensor in tensors.values():
+        tensor.view(-1)[:: PAGE_BYTES // tensor.element_size()].sum()
+    return tensors
+
+
+def weights(name: str, model: Any, folder: Path) -> None:
+    state = model.state_dict()
+    ours, pickled, flat = folder / "model.h5", folder / "model.pt", folder / "model.safetensors"
+    safetensors.torch.save_file(state, flat)
+    name = f"{name}, {sum(tensor.nbytes for tensor in state.values()) >> 20} MiB"
+    compare(
+        f"{name}: save",
+        lambda: serde_hdf5.save(ours, state),
+        "`torch.save`",
+        lambda: synced(torch.save, state, pickled),
+    )
+    compare(
+        f"{name}: load", lambda: serde_hdf5.load(ours, framework="torch"), "`torch.load`", lambda: torch.load(pickled)
+    )
+    compare(
+        f"{name}: map and touch",
+        lambda: touched(serde_hdf5.load(ours, framework="torch", mmap=True)),
+        "safetensors' `load_file`",
+        lambda: touched(safetensors.torch.load_file(flat)),
+    )
+    compare(
+        f"{name}: `load_model`",
+        lambda: load_model(ours, model),
+        "safetensors' `load_model`",
+        lambda: safetensors.torch.load_model(model, flat),
+    )
+
+
+def small_tensors() -> Any:
+    """Returns a module of 5,000 tensors of 256 bytes to 16 KiB."""
+    blocks = [[torch.nn.Linear(64, 64) for _ in range(50)] for _ in range(50)]
+    return torch.nn.Sequential(*(torch.nn.Sequential(*block) for block in blocks))
+
+
+def entries(folder: Path) -> None:
+    """The array is too large for an entry to keep it in memory."""
+    path = folder / "samples.h5"
+    random = np.random.default_rng(0)
+    serde_hdf5.save(path, {"samples": random.random((500_000, 256), np.float32)})
+    starts = random.integers(0, 499_000, 2000).tolist()
+    with serde_hdf5.open(path) as archive, h5py.File(path) as file:
+        ours, theirs = archive["samples"], file["samples"]
+        indices: dict[str, list[Any]] = {
+            "a row of 1 KiB": starts,
+            "a slice of 64 rows": [slice(start, start + 64) for start in starts],
+            "a box of 64 x 16": [np.s_[start : start + 64, 16:32] for start in starts],
+            "a list of 64 rows": [sorted(set(random.integers(0, 500_000, 64).tolist())) for _ in range(100)],
+        }
+        for name, chosen in indices.items():
+            compare(name, reader(ours, chosen), "h5py", reader(theirs, chosen), len(chosen))
+
+
+def reader(array: Any, indices: list[Any]) -> Work:
+    def read() -> None:
+        for index in indices:
+            array[index]
+
+    return read
+
+
+def appends(folder: Path) -> None:
+    rows = [{"step": step, "loss": 1 / (step + 1), "rate": 0.001} for step in range(500)]
+    record = np.dtype([("step", "i8"), ("loss", "f8"), ("rate", "f8")])
+    with serde_hdf5.open(folder / "log.h5", "w") as log, h5py.File(folder / "plain.h5", "w") as file:
+        dataset = file.create_dataset("log", (0,), record, maxshape=(None,))
+
+        def ours() -> None:
+            for row in rows:
+                log.append("log", row)
+
+        def theirs() -> None:
+            for row in rows:
+                dataset.resize(len(dataset) + 1, axis=0)
+                dataset[-1] = tuple(row.values())
+                file.flush()
+
+        compare("an appended row", ours, "h5py's compound, with a flush", theirs, len(rows))
+
+
+def tables(folder: Path) -> None:
     numbers = np.arange(ROWS)
     floats = numbers / 7
     gaps = numbers % 3 == 0
-    return {
-        "four numbers": Table(a=numbers, b=floats, c=floats.astype(np.float32), d=gaps),
-        "optional integer and float": Table(a=np.ma.array(numbers, mask=gaps), b=np.ma.array(floats, mask=gaps)),
-        "nested records": pd.DataFrame({("at", "x"): floats, ("at", "y"): floats, ("id", ""): numbers}),
-        "text": Table(name=[f"run {number}" for number in range(ROWS)]),
-        "ragged lists": Table(tokens=[numbers[: number % 5] for number in range(ROWS)]),
-        "variants with data": Table(step=[variant("Scale", 0.5), variant("Stop")] * (ROWS // 2)),
+    kinds: dict[str, dict[str, Any]] = {
+        "four numbers": {"a": numbers, "b": floats, "c": floats.astype(np.float32), "d": gaps},
+        "two optional numbers": {"a": np.ma.array(numbers, mask=gaps), "b": np.ma.array(floats, mask=gaps)},
+        "text": {"name": [f"run {number}" for number in range(ROWS)]},
+        "variants with data": {"step": [serde_hdf5.variant("Scale", 0.5), "Stop"] * (ROWS // 2)},
+        "ragged lists": {"tokens": [numbers[: number % 5] for number in range(ROWS)]},
     }
+    path = folder / "table.h5"
+    for name, columns in kinds.items():
+        serde_hdf5.save(path, serde_hdf5.Table(columns))
+        compare(f"1M rows of {name}", lambda: serde_hdf5.load(path), "h5py's bare datasets", lambda: datasets(path))
 
 
-def write_unit_variants(path: Path) -> None:
-    """Rust stores them as an HDF5 enum."""
-    with h5py.File(path, "w") as file:
-        file.attrs.update({"filetype": "serde-hdf5/1", "$rows": ROWS})
-        names = h5py.enum_dtype({"Train": 0, "Validate": 1, "Test": 2})
-        file["phase"] = (np.arange(ROWS) % 3).astype(names)
-
-
-def read_with_h5py(path: Path) -> list[Any]:
+def datasets(path: Path) -> list[Any]:
     with h5py.File(path) as file:
         objects: list[Any] = []
         file.visititems(lambda _, found: objects.append(found))
         return [found[()] for found in objects if isinstance(found, h5py.Dataset)]
 
 
-def best_milliseconds(read: Callable[[Path], Any], path: Path) -> float:
-    seconds = []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        result = read(path)
-        seconds.append(time.perf_counter() - start)
-        del result
-    return 1000 * min(seconds)
+def resident_mib(field: str) -> float:
+    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    assert found is not None
+    return int(found[1]) / 1024
 
 
-def report(name: str, path: Path) -> None:
-    print(f"| {name} | {best_milliseconds(load, path):.0f} | {best_milliseconds(read_with_h5py, path):.0f} |")
+def extra_memory(name: str, work: Work, result_bytes: int = 0) -> None:
+    gc.collect()
+    # Memory that is free and still resident would hide what the work takes.
+    ctypes.CDLL(None).malloc_trim(0)
+    # This resets the peak.
+    Path("/proc/self/clear_refs").write_text("5")
+    before = resident_mib("VmRSS")
+    result = work()
+    print(f"| {name} | {max(0, resident_mib('VmHWM') - before - result_bytes / 2**20):.0f} |")
+    del result
 
 
-def main() -> None:
-    print("| Columns | `load`, ms | h5py, ms |\n|---|--:|--:|")
-    with tempfile.TemporaryDirectory() as folder:
-        paths = {}
-        for name, table in tables().items():
-            paths[name] = Path(folder, f"{name}.h5")
-            save(paths[name], table)
-        del table
-        paths["unit variants"] = Path(folder, "unit variants.h5")
-        write_unit_variants(paths["unit variants"])
-        for name, path in paths.items():
-            report(name, path)
-    for argument in sys.argv[1:]:
-        report(argument, Path(argument))
+def memory(model: Any, folder: Path) -> None:
+    path = folder / "model.h5"
+    state = model.state_dict()
+    sizes = [tensor.nbytes for tensor in state.values()]
+    transposed = {name: tensor.t() for name, tensor in state.items()}
+    print(f"\n| {sum(sizes) >> 20} MiB, with {max(sizes) >> 20} in one tensor | Extra MiB |\n|---|--:|")
+    extra_memory("save of transposed views", lambda: serde_hdf5.save(path, transposed))
+    extra_memory("save", lambda: serde_hdf5.save(path, state))
+    extra_memory("load", lambda: serde_hdf5.load(path, framework="torch"), sum(sizes))
+    extra_memory("`load_model`", lambda: load_model(path, model))
+
+
+def main(folder: Path, names: list[str]) -> None:
+    print("| Work | Against | Ours, ms | Theirs, ms | Ratio |\n|---|---|--:|--:|--:|")
+    for name in names:
+        model = AutoModel.from_pretrained(name, dtype=torch.bfloat16)
+        weights(name.rpartition("/")[2], model, folder)
+    weights("5,000 tensors", small_tensors(), folder)
+    entries(folder)
+    appends(folder)
+    tables(folder)
+    memory(model, folder)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory(dir=sys.argv[1]) as scratch:
+        main(Path(scratch), sys.argv[2:] or MODELS)

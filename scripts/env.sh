@@ -1,6 +1,10 @@
 # Sourced by the other scripts, from the root of the repository. It needs no root privileges.
 
 VENV=$PWD/target/venv
+# `scripts/python wheel` installs the Python package here, beside PyTorch.
+PACKAGE_VENV=$PWD/target/package-venv
+# What has the bundled libhdf5 is built here, unless all else has it too.
+BUNDLED=$PWD/target/bundled
 
 # Installs Python packages into the project's own virtual environment, once for each list.
 python_packages() {

@@ -6,6 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pandas as pd
+import serde_hdf5
 from files import FIXTURES, GOLDEN, again, refusal
 from serde_hdf5 import load, save, type_name
 
@@ -106,7 +107,7 @@ def test_our_objects_mean_the_same_in_another_file(path: Path) -> None:
     loaded = load(path)
     assert list(loaded) == ["kernel", "loss", "steps", "table"]
     assert loaded["table"]["name"].tolist() == ["r0", "r1", "r2"]
-    assert (type_name(loaded["kernel"]), loaded["kernel"]) == ("Gaussian", {"width": 2.0})
+    assert (type_name(loaded["kernel"]), loaded["kernel"]) == ("Gaussian", {"$type": "Gaussian", "width": 2.0})
     assert loaded["loss"] == [None, 0.5, 0.5]
     assert loaded["steps"] == [{"Move": {"x": 1, "y": -1}}, "Stop"]
 
@@ -123,6 +124,24 @@ def test_other_files_are_not_opened(path: Path) -> None:
         file["external"] = h5py.ExternalLink("other.h5", "/")
         file["through"] = h5py.SoftLink("/external/x")
         file.create_dataset("raw", (1,), "u1", external=[("other.bin", 0, 1)])
-    assert refusal(path, "through") == "/through: the link leads to another file, which a load does not open"
-    assert refusal(path, "raw") == "/raw: the dataset's data is in another file, which a load does not open"
-    assert "another file" in refusal(FIXTURES / "aare/gotthard2_split_virtual_0.h5")
+    assert refusal(path, "through").startswith("/through: an external link leads to the file `other.h5`")
+    assert "leads to the file `other.bin`" in refusal(path, "raw")
+    assert "leads to the file" in refusal(FIXTURES / "aare/gotthard2_split_virtual_0.h5")
+
+
+def test_matlabs_arrays_have_their_own_axes(path: Path) -> None:
+    stored = {"matrix": (np.arange(6.0).reshape(3, 2), "double"), "name": (np.array([[104], [105]], "u2"), "char")}
+    with h5py.File(path, "w") as file:
+        for name, (array, matlab_class) in stored.items():
+            file[name] = array
+            file[name].attrs["MATLAB_class"] = np.bytes_(matlab_class)
+    expected = [[0, 2, 4], [1, 3, 5]]
+    with serde_hdf5.open(path) as archive:
+        assert (archive["matrix"].shape, archive["matrix"][1, 1:].tolist()) == ((2, 3), [3, 5])
+    for loaded in (load(path), again(path, load(path))):
+        assert (loaded["matrix"].tolist(), loaded["name"]) == (expected, "hi")
+
+
+def test_shoguns_matrices_have_their_logical_orientation() -> None:
+    matrix = load(FIXTURES / "shogun/v6_1_4_primitives.h5", "matrix_uint8")
+    assert matrix.tolist() == [[11, 12, 13], [21, 22, 23]]

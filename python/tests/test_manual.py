@@ -10,7 +10,7 @@ import serde_hdf5._serde
 from files import REPOSITORY
 
 
-@pytest.mark.parametrize("page", ["docs/python.md", "python/README.md"])
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/pytorch.md", "python/README.md"])
 def test_the_snippets_run(page: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     snippets = re.findall(r"```python\n(.*?)```", (REPOSITORY / page).read_text(), re.DOTALL)
     assert snippets
@@ -24,3 +24,10 @@ def test_the_examples_in_docstrings() -> None:
     results = doctest.testmod(serde_hdf5._serde)
     assert results.attempted > 0
     assert results.failed == 0
+
+
+def test_the_first_snippet_of_the_readme(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    snippet = re.findall(r"```python\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.DOTALL)[0]
+    monkeypatch.chdir(tmp_path)
+    exec(snippet, {})  # noqa: S102
+    assert (tmp_path / "checkpoint.h5").is_file()

@@ -78,11 +78,11 @@ def test_only_the_part_is_read(path: Path) -> None:
 @pytest.mark.parametrize(
     ("at", "error"),
     [
-        ("log/nope", "/log: there is no member `nope`"),
-        ("log/3", "/log: there is no item 3 among 3"),
-        ("log/0/note", "/log: there is no member `note`"),
-        ("log/0/id/x", "/log/id: there is no member `x`"),
-        ("filetype", "/: there is no member `filetype`"),
+        ("log/nope", "/log/nope: there is no such member"),
+        ("log/3", "/log/3: the index 3 is out of bounds for 3 elements"),
+        ("log/0/note", "/log/0/note: there is no such member"),
+        ("log/0/id/x", "/log/0/id/x: there is no such member"),
+        ("filetype", "/filetype: there is no such member"),
     ],
 )
 def test_a_wrong_path_says_where_it_ends(at: str, error: str) -> None:

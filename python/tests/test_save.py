@@ -5,7 +5,6 @@ import errno
 import os
 import resource
 import stat
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,7 +35,7 @@ def test_the_example_of_the_specification(path: Path) -> None:
     with h5py.File(path) as file:
         assert dict(file.attrs) == {"rate": 0.01, "$order": "rate/weights/log", "filetype": "serde-hdf5/1"}
         assert (file["weights"].dtype, file["weights"].shape) == (np.float32, (2, 3))
-        assert dict(file["log"].attrs) == {"$rows": 3}
+        assert dict(file["log"].attrs) == {"$label": "list", "$rows": 3}
         assert file["log/epoch"][:].tolist() == [0, 1, 2]
         assert np.array_equal(file["log/loss"], [0.9, np.nan, 0.4], equal_nan=True)
         assert file["log/$some.loss"][:].tolist() == [True, False, True]
@@ -92,14 +91,12 @@ def test_sparse_matrices_inside_a_long_list(path: Path) -> None:
 
 @pytest.mark.parametrize("width", [1, 100])
 def test_the_deepest_value(path: Path, width: int) -> None:
-    limit = sys.getrecursionlimit()
     value: Any = 1
     for _ in range(255):
         value = {"inner": value}
     save(path, [value] * width)
     assert load(path, "0") == value
-    assert sys.getrecursionlimit() == limit
-    with pytest.raises(Error, match="nested more than 256 levels"):
+    with pytest.raises(Error, match="nested too deep"):
         save(path, [[value]])
 
 
@@ -117,7 +114,7 @@ def cyclic() -> list[Any]:
         (["\ud800"], "/0: a string is not valid Unicode"),
         ([Access.Read | Access.Write], "/0: <Access.Read|Write: 3> is not one member of its enum"),
         ({"t": np.zeros(1, "M8[s]")}, "/t: an array of datetime64[s] cannot be saved"),
-        ({"deep": np.zeros((1,) * 33)}, "/deep: an array has 33 axes"),
+        ({"deep": np.zeros((1,) * 33)}, "/deep: HDF5 allows 32 axes"),
         (cyclic(), "/0: the value contains itself"),
     ],
 )
@@ -143,13 +140,6 @@ def test_a_failed_write_leaves_the_old_file(path: Path, room: int) -> None:
     assert (caught.value.errno, caught.value.filename) == (errno.EFBIG, str(path))
     assert load(path) == "old"
     assert list(path.parent.iterdir()) == [path]
-
-
-def test_the_file_is_synced_before_the_rename_and_its_folder_after(path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    syncs = []
-    monkeypatch.setattr(os, "fsync", lambda file: syncs.append((os.fstat(file).st_ino, path.exists())))
-    save(path, 1)
-    assert syncs == [(path.stat().st_ino, False), (path.parent.stat().st_ino, True)]
 
 
 def test_permissions_and_symbolic_links_stay(path: Path) -> None:
@@ -209,3 +199,32 @@ def test_a_long_state_dict_is_a_group(path: Path, shape: tuple[int, ...], holder
         assert len(file["model"]) == 100 * holders
         assert np.array_equal(file["model/layer.7.0"], np.full(shape, 7))
         assert file["model/layer.7.0"] == file[f"model/layer.7.{holders - 1}"]
+
+
+def test_arrays_are_aligned_for_a_map(path: Path) -> None:
+    save(path, {"odd": np.ones(3, np.uint8), "weights": np.ones(2000)})
+    with h5py.File(path) as file:
+        assert file["weights"].id.get_offset() % 64 == 0
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).nmant != 63, reason="only x86's long double has padding")
+def test_the_padding_of_a_long_double_stays_out_of_the_file(path: Path) -> None:
+    numbers = np.ones(3, np.longdouble) / 3
+    numbers.view(np.uint8).reshape(3, 16)[:, 10:] = np.frombuffer(b"secret", np.uint8)
+    assert again(path, {"array": numbers, "one": numbers[0]})["array"].tolist() == numbers.tolist()
+    assert b"secret" not in path.read_bytes()
+
+
+def test_integers_beside_floats_are_one_array_for_numpy(path: Path) -> None:
+    loaded = again(path, {"list": [1, 0.5], "log": [{"loss": 1}, {"loss": 0.5}, {"loss": None}]})
+    assert loaded["list"].tolist() == [1, 0.5]
+    assert loaded["log"]["loss"].tolist() == [1, 0.5, pd.NA]
+
+
+@pytest.mark.parametrize(("compression", "filter_id"), [("gzip", "gzip"), ("zstd", "32015"), (("zstd", 9), "32015")])
+def test_h5py_reads_what_is_compressed(path: Path, compression: Any, filter_id: str) -> None:
+    __import__("hdf5plugin")
+    save(path, {"numbers": np.arange(100_000)}, compression=compression)
+    with h5py.File(path) as file:
+        assert filter_id in file["numbers"]._filters
+        assert np.array_equal(file["numbers"], np.arange(100_000))

@@ -1,7 +1,6 @@
 """What Rust saved loads as plain Python values."""
 
 import copy
-import json
 import pickle
 from collections.abc import Callable
 from pathlib import Path
@@ -11,8 +10,8 @@ import h5py
 import numpy as np
 import pytest
 import scipy.sparse
-from files import GOLDEN, again
-from serde_hdf5 import Pairs, Some, load, save, shared, trait_object, type_name, variant, versioned
+from files import GOLDEN, again, assert_same
+from serde_hdf5 import Mark, Pairs, Some, load, save, shared, trait_object, type_name, variant, versioned
 
 
 def everything(layout: str) -> Any:
@@ -43,7 +42,7 @@ def test_maps_variants_and_trait_objects(layout: str) -> None:
     assert value[2][:2] == [{"$kind": 2, "m/s": 1}, {(1, 2): {"Scale": 2.0}}]
     assert value[3] == variant("Move", x=1, y=-1)
     [kernel] = value[6]
-    assert (type_name(kernel), kernel) == ("Gaussian", {"width": 2.0})
+    assert (type_name(kernel), kernel) == ("Gaussian", {"$type": "Gaussian", "width": 2.0})
 
 
 @LAYOUTS
@@ -64,15 +63,6 @@ def test_a_tree() -> None:
         return [depth, {"children": [tree(below) for below in range(depth)]}]
 
     assert load(GOLDEN / "tree.h5") == tree(7)
-
-
-def test_integers_behave_as_ints_and_keep_their_stored_type(path: Path) -> None:
-    loaded = again(path, {"small": np.uint8(200), "rate": 0.5, "flag": True})
-    assert loaded["small"] + 100 == 300
-    assert json.dumps(loaded) == '{"small": 200, "rate": 0.5, "flag": true}'
-    save(path, loaded)
-    with h5py.File(path) as file:
-        assert file.attrs["small"].dtype == np.uint8
 
 
 def test_keys_that_a_dict_cannot_hold_or_tell_apart(path: Path) -> None:
@@ -97,25 +87,40 @@ def test_an_array_that_is_changed_in_place_keeps_its_form(path: Path) -> None:
         assert (file["matrix"].attrs["$form"], file["matrix"][0, 0]) == ("matrix", 1.5)
 
 
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
-@LAYOUTS
-def test_a_copy_is_saved_as_the_original_is(path: Path, layout: str, duplicate: Callable[[Any], Any]) -> None:
-    value = load(GOLDEN / f"{layout}.h5")
-    save(path, value)
-    original = path.read_bytes()
-    save(path, duplicate(value))
-    assert path.read_bytes() == original
-
-
 @pytest.mark.parametrize("length", [2, 100])
 @pytest.mark.parametrize("content", [None, True, 3, 0.5, "a", b"b", [1, "a"], {"a": 1}, Some(None)])
 def test_any_value_can_be_shared_typed_and_versioned(path: Path, content: Any, length: int) -> None:
     value = trait_object("Outer", shared(trait_object("Inner", versioned(2, content))))
     loaded = again(path, [value] * length)
-    assert loaded == [content] * length
+    assert loaded == [value] * length
     assert type_name(loaded[-1]) == "Outer"
-    assert loaded[0].value is loaded[-1].value
-    assert type_name(loaded[0].value) == "Inner"
+    assert loaded[0][Mark.VALUE] is loaded[-1][Mark.VALUE]
+    assert type_name(loaded[0][Mark.VALUE]) == "Inner"
+
+
+def test_loaded_values_are_of_plain_types(path: Path) -> None:
+    value = {"small": np.uint8(200), "rate": 0.5, "flag": True, "names": ["a"], "map": {1: {"x": None}}}
+    assert_same(again(path, value), {**value, "small": 200})
+    assert type(everything("lone")[1][1]) is np.ndarray
+
+
+@pytest.mark.parametrize("duplicate", [dict, copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_a_copy_keeps_versions_types_and_ties(path: Path, duplicate: Callable[[Any], Any]) -> None:
+    weights = np.ones(3)
+    value = trait_object("Dense", versioned(2, {"a": weights, "b": weights}))
+    save(path, {"layer": duplicate(again(path, value))})
+    with h5py.File(path) as file:
+        assert dict(file["layer"].attrs) == {"$type": "Dense", "$version": 2}
+        assert file["layer/a"] == file["layer/b"]
+
+
+def test_text_that_looks_like_a_mark_stays_text(path: Path) -> None:
+    value = {"$version": 3, "$type": "Theirs", "$value": 1}
+    assert_same(again(path, value), value)
+    with h5py.File(path) as file:
+        assert file.attrs["$=$version"] == 3
+        assert "$version" not in file.attrs
+    assert_same(again(path, versioned(2, value)), {Mark.VERSION: 2, Mark.VALUE: value})
 
 
 def test_a_variant_has_items_or_fields() -> None:

@@ -283,34 +283,6 @@ fn equal_values_save_the_same_bytes() {
 }
 
 #[test]
-fn python_has_the_same_limits_and_prices() {
-    for padding in [0, 100_000, 1_000_000] {
-        let file = Scratch::saved(&vec![One { a: () }; 3]);
-        file.edit(r#"f.attrs.modify("$rows", 2**40)"#);
-        let mut grown = std::fs::read(&file).unwrap();
-        grown.resize(grown.len() + padding, 0);
-        std::fs::write(&file, grown).unwrap();
-
-        let script = r#"
-            from serde_hdf5._limits import EMPTY_VALUE_BYTES, Budget
-            import os
-            limit = Budget(os.path.getsize(path), None)._max_bytes
-            print(f"{limit} {EMPTY_VALUE_BYTES}", end="")
-        "#;
-        let printed = test_support::python::run(&file.path, script);
-        let (limit, row_price) = printed.split_once(' ').unwrap();
-        let ignoring_the_padding = Options::new().seal(false);
-        let archive = ignoring_the_padding.open(&file).unwrap();
-        let error = archive.get::<Vec<One<()>>>("").err().unwrap();
-        let expected = format!("past the limit of {limit};");
-        assert!(error.message().contains(&expected), "{error}: {expected}");
-
-        let one_row = archive.entry("").unwrap().reserve_part(&[1]).unwrap();
-        assert_eq!(one_row.to_string(), row_price);
-    }
-}
-
-#[test]
 fn reserving_a_value_leaves_the_limit_on_objects_to_its_read() {
     let arrays: BTreeMap<_, _> = (0..50).map(|n| (format!("w{n}"), vec![n; 100])).collect();
     let file = Scratch::saved(&arrays);

@@ -110,3 +110,17 @@ fn a_slip_in_the_environment_is_an_error_that_names_it() {
         );
     }
 }
+
+#[test]
+fn the_python_package_saves_to_a_url_and_opens_it() {
+    let object = TestObject::new("from python.h5");
+    let script = "import sys, numpy, serde_hdf5
+serde_hdf5.save(sys.argv[1], numpy.arange(5))
+assert serde_hdf5.open(sys.argv[1])[''][[3, 1]].tolist() == [3, 1]";
+    let python = std::env::var_os("SERDE_HDF5_PACKAGE_PYTHON").expect("scripts/remote sets it");
+    let status = Command::new(python)
+        .args(["-c", script, &object.url])
+        .status();
+    assert!(status.unwrap().success());
+    assert_eq!(run(&["dump", &object.url], 0), "[0, 1, 2, 3, 4]\n");
+}

@@ -1,18 +1,25 @@
-"""Load and save the HDF5 files of the Rust library serde-hdf5."""
+"""Save models and training state as plain HDF5 files that check themselves, and that Rust loads."""
 
+from ._archive import Archive, open
+from ._checkpoints import Checkpoints
+from ._entry import Entry
 from ._error import Error
-from ._read.load import load
+from ._front import load, save
+from ._parts import Mark, Pairs, Some
 from ._serde import shared, trait_object, type_name, variant, versioned
 from ._table import Table
-from ._values import Pairs, Some
-from ._write.save import save
 
 __all__ = [
+    "Archive",
+    "Checkpoints",
+    "Entry",
     "Error",
+    "Mark",
     "Pairs",
     "Some",
     "Table",
     "load",
+    "open",
     "save",
     "shared",
     "trait_object",

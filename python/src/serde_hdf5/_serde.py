@@ -1,12 +1,13 @@
 """Functions that spell Rust's enums, trait objects, versions and shared values."""
 
-from dataclasses import replace
 from typing import Any
 
-from ._marks import Marks, mark, marks_of
-from ._table import Table, table_of, with_record_marks
-from ._values import UNIT
-from ._write.frames import is_frame, records_of_frame
+import numpy as np
+
+from ._columns import is_frame, table_of_frame
+from ._marks import as_shared, checked_type_name, checked_version, marked, marks_of, notes_of
+from ._parts import UNIT, Mark
+from ._table import Table
 
 
 def variant(name: str, /, *items: Any, **fields: Any) -> Any:
@@ -31,14 +32,12 @@ def trait_object(name: str, value: Any = UNIT) -> Any:
 
     A unit struct needs no value.
     """
-    if not isinstance(name, str) or "\0" in name:
-        raise ValueError(f"the name of a type is text without NUL, and not {name!r}")
-    return mark(value, Marks(type_name=name))
+    return marked(Mark.TYPE, checked_type_name(name, ValueError), value)
 
 
 def type_name(value: object) -> str | None:
     """Returns the registered name of a trait object's type, or `None` for any other value."""
-    return marks_of(value).type_name
+    return marks_of(value).get(Mark.TYPE)
 
 
 def versioned(version: int, value: Any) -> Any:
@@ -46,18 +45,19 @@ def versioned(version: int, value: Any) -> Any:
 
     For a `Table` or a DataFrame, it is the version of each record.
     """
-    if not 1 <= version < 1 << 32:
-        raise ValueError(f"a version is a `u32` from 1 on, and not {version}")
-    marks = Marks(version=version)
+    version = checked_version(version, ValueError)
     if is_frame(value):
-        return table_of(replace(records_of_frame(value), marks=marks))
-    if isinstance(value, Table):
-        return with_record_marks(value, marks)
-    return mark(value, marks)
+        value = table_of_frame(value)
+    if not isinstance(value, Table):
+        return marked(Mark.VERSION, version, value)
+    table = value.copy()
+    table.pop(Mark.VERSION, None)
+    rows = max(map(len, table.values()), default=0)
+    table[Mark.VERSION] = np.full(rows, version)
+    return table
 
 
 def shared(value: Any) -> Any:
     """Returns a value that is stored once however many places hold it, as Rust's `Shared` is."""
-    if marks_of(value).shared:
-        return value
-    return mark(value, Marks(shared=True))
+    is_shared = notes_of(value).is_shared if type(value) is np.ndarray else Mark.SHARED in marks_of(value)
+    return value if is_shared else as_shared(value)

@@ -170,10 +170,23 @@ fn seeds(usual_cases: u64) -> std::ops::Range<u64> {
 }
 
 #[test]
-fn rows_of_one_type_are_never_refused_and_python_reads_their_log() {
+fn rows_of_one_type_are_never_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    for seed in seeds(120) {
+        play(
+            seed,
+            Types::Fixed,
+            &folder.path().join(format!("{seed}.h5")),
+        );
+    }
+}
+
+#[test]
+#[ignore = "scripts/python installs the package that it needs"]
+fn the_python_package_reads_any_log() {
     let folder = tempfile::tempdir().unwrap();
     let path = |seed: u64| folder.path().join(format!("{seed}.h5"));
-    let logs: Vec<_> = seeds(120)
+    let logs: Vec<_> = seeds(60)
         .map(|seed| play(seed, Types::Fixed, &path(seed)).0)
         .collect();
 

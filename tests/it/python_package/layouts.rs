@@ -79,6 +79,7 @@ struct Point {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn an_int_loads_into_any_type_that_holds_it() {
     #[derive(Debug, PartialEq, Deserialize)]
     struct Scalars {
@@ -101,11 +102,13 @@ fn an_int_loads_into_any_type_that_holds_it() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn numpy_scalars() {
     assert_loads("numpy_scalars", (3u8, 0.1f32, true, 'a', 5u16, (1.0, 2.0)));
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn text_and_bytes() {
     let expected = (
         String::new(),
@@ -119,21 +122,25 @@ fn text_and_bytes() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn dicts_with_missing_keys() {
     assert_lists_load("dicts", steps());
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn dicts_whose_keys_differ_in_order() {
     assert_lists_load("shuffled_dicts", steps());
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn dataclasses_with_optional_fields() {
     assert_lists_load("dataclasses", steps());
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn data_frames_and_tables() {
     assert_loads("frame", steps());
     assert_loads("indexed_frame", steps());
@@ -142,6 +149,7 @@ fn data_frames_and_tables() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn nullable_categorical_and_ragged_columns() {
     #[derive(Debug, PartialEq, Deserialize)]
     struct Row {
@@ -169,6 +177,7 @@ fn nullable_categorical_and_ragged_columns() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn structured_arrays_and_named_tuples() {
     for name in ["structured", "named_tuples"] {
         assert_loads(name, vec![Point { x: 1, y: 2.5 }, Point { x: 3, y: 4.5 }]);
@@ -176,6 +185,7 @@ fn structured_arrays_and_named_tuples() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn a_dict_of_arrays_is_a_struct_of_vectors() {
     #[derive(Debug, PartialEq, Deserialize)]
     struct Points {
@@ -190,6 +200,7 @@ fn a_dict_of_arrays_is_a_struct_of_vectors() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn ragged_lists() {
     for name in ["ragged", "ragged_arrays"] {
         assert_lists_load(name, vec![vec![1u32], vec![], vec![2, 3]]);
@@ -199,17 +210,20 @@ fn ragged_lists() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn options() {
     assert_lists_load("options", vec![Some(1u8), None, Some(3)]);
     assert_lists_load("nested_options", vec![None, Some(None), Some(Some(3u8))]);
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn tuples() {
     assert_lists_load("tuples", vec![('a', 1u8, 0.5f32), ('b', 2, 1.0)]);
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn keys_that_are_not_text() {
     assert_loads("integer_keys", HashMap::from([(3i8, 'c'), (-1, 'a')]));
     let by_tuple = BTreeMap::from([((1u8, 'a'), vec![0.5]), ((2, 'b'), vec![])]);
@@ -218,12 +232,14 @@ fn keys_that_are_not_text() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn a_large_dict() {
     let entries = (0..1000).map(|number| (format!("word {number}"), number));
     assert_loads("many_keys", entries.collect::<HashMap<String, usize>>());
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn keys_that_hdf5_cannot_hold() {
     let keys = strings(&["a/b", "", ".", "$kind", "filetype", "\0"]);
     let mut expected: BTreeMap<String, u8> = keys.into_iter().zip(1..).collect();
@@ -233,6 +249,7 @@ fn keys_that_hdf5_cannot_hold() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn empty_collections() {
     let expected = (
         Vec::<Step>::new(),
@@ -246,6 +263,7 @@ fn empty_collections() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn two_axes_in_any_order_load_into_any_matrix() {
     let matrix = Matrix::new(2, 3, vec![0.0, 1.0, 2.0, 3.0, 4.0, 5.0]).unwrap();
     assert_loads("grids", vec![matrix; 6]);
@@ -254,6 +272,7 @@ fn two_axes_in_any_order_load_into_any_matrix() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn arrays_of_strings() {
     let flat = strings(&["a", "é"]);
     let nested = vec![strings(&["a"]), strings(&["é"])];
@@ -261,6 +280,7 @@ fn arrays_of_strings() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn dataclasses_with_matrices_and_enums() {
     #[derive(Clone, Debug, PartialEq, Deserialize)]
     struct Layer {
@@ -279,6 +299,7 @@ fn dataclasses_with_matrices_and_enums() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn variants() {
     let commands = vec![
         Command::Stop,
@@ -290,6 +311,7 @@ fn variants() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn trait_objects() {
     let [short, long]: [Vec<Box<dyn Kernel>>; 2] = load("trait_objects");
     assert_eq!(long.len(), 2 * LONG);
@@ -299,12 +321,14 @@ fn trait_objects() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn a_value_without_a_version_is_upgraded() {
     let shape = |inputs, outputs| Shape { inputs, outputs };
     assert_lists_load("versions", vec![shape(3, 3), shape(1, 2)]);
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn shared_values_are_tied() {
     let [short, long]: [Vec<Shared<Vec<f64>>>; 2] = load("shared");
     short[0].write()[0] = 5.0;
@@ -313,6 +337,7 @@ fn shared_values_are_tied() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn sparse_matrices_load_as_sparse_vectors() {
     let rows = vec![
         SparseVector::new(4, vec![1, 3], vec![1.0, 2.0]).unwrap(),
@@ -322,6 +347,7 @@ fn sparse_matrices_load_as_sparse_vectors() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn sets() {
     assert_loads("sets", BTreeSet::from([1u8, 2, 3]));
 }

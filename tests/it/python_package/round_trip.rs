@@ -9,7 +9,7 @@ use std::path::Path;
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 use serde_hdf5::{Layout, Matrix, Options, Shared, SparseVector, Tensor, Value};
-use test_support::python;
+use test_support::python::{self, Scratch};
 
 use super::types::{Command, Gaussian, Kernel, Linear, Polynomial, Shape, Step, Switch};
 
@@ -122,6 +122,7 @@ fn fingerprint(value: &impl Serialize) -> Vec<u8> {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn trait_objects_versions_and_shared_values_survive_in_every_layout() {
     let folder = tempfile::tempdir().unwrap();
     let cases = [
@@ -152,8 +153,9 @@ fn trait_objects_versions_and_shared_values_survive_in_every_layout() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn a_large_tree_stays_one_table() {
-    let scratch = python::Scratch::saved(&tree(12, 1));
+    let scratch = Scratch::saved(&tree(12, 1));
     python::run(scratch.folder.path(), RESAVE);
     let back = scratch.path.with_extension("back");
     let loaded: Option<Box<Tree>> = serde_hdf5::from_file(&back).unwrap();
@@ -162,6 +164,7 @@ fn a_large_tree_stays_one_table() {
 }
 
 #[test]
+#[ignore = "scripts/python installs the package that it needs"]
 fn what_only_a_value_holds_survives() {
     let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden/1");
     let folder = tempfile::tempdir().unwrap();
@@ -177,4 +180,25 @@ fn what_only_a_value_holds_survives() {
         let back = folder.path().join(name).with_extension("back");
         assert_eq!(serde_hdf5::from_file::<Value>(back).unwrap(), original);
     }
+}
+
+#[test]
+#[ignore = "scripts/python installs the package that it needs"]
+fn a_copy_of_a_dict_keeps_its_version_and_its_type() {
+    let shape = Shape {
+        inputs: 1,
+        outputs: 2,
+    };
+    let kernel: Box<dyn Kernel> = Box::new(Gaussian { width: 2.0 });
+    let scratch = Scratch::saved(&(&shape, vec![&shape; 100], &kernel));
+    let script = r#"
+        import pandas, serde_hdf5
+        shape, shapes, kernel = serde_hdf5.load(path)
+        assert shape["$version"] == 2
+        serde_hdf5.save(path, [shape.copy(), pandas.DataFrame(shapes), {**kernel}])
+    "#;
+    python::run(&scratch.path, script);
+    let (one, many, back): (Shape, Vec<Shape>, Box<dyn Kernel>) = scratch.load();
+    assert_eq!((&one, many), (&shape, vec![shape.clone(); 100]));
+    assert_eq!(format!("{back:?}"), format!("{kernel:?}"));
 }

@@ -60,7 +60,10 @@ fn and_one_that_has_been_given_a_user_block() {
     let sealed = serde_hdf5::to_vec(&tensors()).unwrap();
     std::fs::write(&file, [&[b'#'; 512], &sealed[..]].concat()).unwrap();
     assert!(!is_sealed(&file));
-    file.check("import serde_hdf5; assert serde_hdf5.load(path, 'c')[0] == 2");
+    assert_eq!(
+        Archive::open(&file).unwrap().get::<f64>("c/0").unwrap(),
+        2.0
+    );
 
     let mut writer = Archive::edit(&file).unwrap();
     writer.put("rate", &0.5).unwrap();

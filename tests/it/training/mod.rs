@@ -11,7 +11,7 @@ mod history;
 mod kills;
 mod load_into;
 mod logs;
-pub mod readers;
+mod readers;
 #[cfg(target_os = "linux")]
 mod recoveries;
 #[cfg(target_os = "linux")]

@@ -196,7 +196,7 @@ fn stored_bytes_that_look_like_a_journal_are_data() {
 
 /// Two states of a file: after a commit, and just before the next. Both end in the same footer,
 /// because the second edit has filled as many slots as the first has freed.
-pub fn states_with_one_footer() -> (Vec<u8>, Vec<u8>, Vec<Record>) {
+fn states_with_one_footer() -> (Vec<u8>, Vec<u8>, Vec<Record>) {
     const FOOTER_BYTES: usize = 120;
     /// The footer's text, and its numbers up to the count of used slots.
     const SLOT_BYTES: usize = 56;

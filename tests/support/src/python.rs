@@ -26,8 +26,7 @@ pub fn interpreter() -> Command {
         python.display()
     );
     let mut command = Command::new(python);
-    let modules = ["tests", "python/src"].map(|folder| workspace().join(folder));
-    command.env("PYTHONPATH", env::join_paths(modules).unwrap());
+    command.env("PYTHONPATH", workspace().join("tests"));
     command.env("PYTHONDONTWRITEBYTECODE", "1");
     command
 }

@@ -2,4 +2,5 @@
 
 mod fields;
 mod pretrained;
+mod torch;
 mod variables;

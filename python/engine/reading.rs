@@ -1,0 +1,121 @@
+//! Reading the arrays of an outline, before any of it becomes an object.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use serde_hdf5::{Outline, StoredArray, Tables, Value};
+
+use crate::call::detached;
+use crate::memory::Memory;
+
+/// A smaller array is read sooner than mapped, and a process can have only so many maps.
+const MIN_MAPPED_BYTES: usize = 64 << 10;
+
+/// How a builder of `_builder.py` wants a value read.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub tables: Tables,
+    arrays: Arrays,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Arrays {
+    Read,
+    Mapped,
+    /// The builder gets each as an [`UnreadArray`].
+    Unread,
+}
+
+/// A value with the memory of its stored arrays, by their addresses.
+pub struct Loaded {
+    pub value: Value,
+    pub memories: HashMap<usize, Memory>,
+}
+
+impl From<Value> for Loaded {
+    fn from(value: Value) -> Self {
+        let memories = HashMap::new();
+        Self { value, memories }
+    }
+}
+
+impl Plan {
+    pub fn of(builder: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let tables = match builder.getattr("tables")?.extract()? {
+            "all" => Tables::All,
+            "unlabelled" => Tables::Unlabelled,
+            _ => Tables::None,
+        };
+        let arrays = match builder.getattr("arrays")?.extract()? {
+            "read" => Arrays::Read,
+            "mapped" => Arrays::Mapped,
+            _ => Arrays::Unread,
+        };
+        Ok(Self { tables, arrays })
+    }
+
+    pub fn leaves_arrays_unread(self) -> bool {
+        self.arrays == Arrays::Unread
+    }
+
+    pub fn read(self, outline: Outline) -> serde_hdf5::Result<Loaded> {
+        let mut loaded = Loaded::from(outline.value);
+        if self.leaves_arrays_unread() || outline.arrays.is_empty() {
+            return Ok(loaded);
+        }
+
+        let mut to_read = Vec::new();
+        for array in &outline.arrays {
+            let is_wanted_mapped =
+                self.arrays == Arrays::Mapped && array.byte_len() >= MIN_MAPPED_BYTES;
+            // SAFETY: `load` tells who asks for a map that the file may not be edited meanwhile.
+            if is_wanted_mapped && let Some(map) = unsafe { array.map_copy() }? {
+                loaded.memories.insert(address_of(array), map.into());
+            } else {
+                to_read.push(&**array);
+            }
+        }
+
+        let sizes = Vec::from_iter(to_read.iter().map(|array| array.byte_len()));
+        let mut memories = Memory::for_arrays(&sizes)?;
+        let targets = memories.iter_mut().map(Memory::bytes_mut);
+        StoredArray::read_all(to_read.iter().copied().zip(targets))?;
+        loaded
+            .memories
+            .extend(to_read.into_iter().map(address_of).zip(memories));
+        Ok(loaded)
+    }
+}
+
+pub fn address_of(array: &StoredArray) -> usize {
+    std::ptr::from_ref(array).addr()
+}
+
+/// An array that is still in its file.
+#[pyclass(frozen, module = "serde_hdf5._engine")]
+pub struct UnreadArray(pub Arc<StoredArray>);
+
+#[pymethods]
+impl UnreadArray {
+    fn read(&self, py: Python<'_>) -> PyResult<Memory> {
+        detached(py, || self.0.read()).map(Memory::from)
+    }
+}
+
+/// Reads each array to an address. The caller keeps as much memory there, and no two overlap.
+#[pyfunction]
+pub fn read_into(py: Python<'_>, reads: Vec<(Py<UnreadArray>, usize)>) -> PyResult<()> {
+    let arrays = reads
+        .iter()
+        .map(|(array, address)| (&*array.get().0, *address));
+    let targets = arrays
+        .filter(|(array, _)| array.byte_len() > 0)
+        .map(|(array, address)| {
+            // SAFETY: the caller has promised this memory.
+            let target =
+                unsafe { std::slice::from_raw_parts_mut(address as *mut u8, array.byte_len()) };
+            (array, target)
+        });
+    detached(py, || StoredArray::read_all(targets))
+}

@@ -1,0 +1,102 @@
+"""PyTorch's tensors and types."""
+
+from collections.abc import Hashable
+from contextlib import suppress
+from typing import Any
+
+import torch
+
+from .._elements import NARROW_FLOATS, TYPE_NAMES
+from .._error import Error
+from .._parts import Array, Dense, Labelled
+
+# An older PyTorch lacks some of them.
+DTYPES = {element: getattr(torch, name) for element, name in TYPE_NAMES.items() if hasattr(torch, name)}
+ELEMENTS = {dtype: element for element, dtype in DTYPES.items()}
+
+
+def describe(value: Any) -> tuple[Any, Hashable] | None:
+    if isinstance(value, torch.Tensor):
+        return _dense(value), view_of(value)
+    if isinstance(value, torch.dtype):
+        return Labelled("torch.dtype", str(value).removeprefix("torch.")), None
+    if isinstance(value, torch.device):
+        return Labelled("torch.device", str(value)), None
+    if isinstance(value, torch.Size):
+        return Labelled("torch.Size", list(value)), None
+    return None
+
+
+def view_of(tensor: Any) -> Hashable:
+    """Returns what is equal for two tensors exactly if they are the same view of one storage."""
+    # Empty tensors have no memory, and all have the address 0.
+    address = tensor.data_ptr() or id(tensor)
+    return address, tensor.device, tensor.dtype, tensor.shape, tensor.stride(), tensor.is_conj(), tensor.is_neg()
+
+
+def is_plain_memory(tensor: Any) -> bool:
+    """Tells whether the engine can take a tensor's memory for its elements in row-major order."""
+    is_lazy = tensor.is_conj() or tensor.is_neg()
+    return (
+        _holds_own_elements(tensor) and tensor.is_cpu and tensor.is_contiguous() and not is_lazy and _is_whole(tensor)
+    )
+
+
+def _holds_own_elements(tensor: Any) -> bool:
+    is_wrapper = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    return tensor.layout == torch.strided and not (is_wrapper or tensor.is_nested or torch.nn.parameter.is_lazy(tensor))
+
+
+def _is_whole(tensor: Any) -> bool:
+    """FSDP frees the storage of a tensor, and leaves its shape."""
+    end = (tensor.storage_offset() + tensor.numel()) * tensor.element_size()
+    return bool(end <= tensor.untyped_storage().nbytes() or tensor.numel() == 0)
+
+
+def _dense(tensor: Any) -> Dense:
+    if not _holds_own_elements(tensor):
+        kind = type(tensor).__name__ if tensor.layout == torch.strided else f"tensor of the layout {tensor.layout}"
+        raise Error(f"this {kind} cannot be saved; make it an ordinary dense tensor")
+    if tensor.dtype not in ELEMENTS:
+        raise Error(f"a tensor of {tensor.dtype} cannot be saved")
+    element = ELEMENTS[tensor.dtype]
+    if is_plain_memory(tensor):
+        return Dense(element, tensor.shape, "tensor", tensor.data_ptr(), tensor.untyped_storage())
+    if tensor.is_meta or (tensor.numel() > 0 and tensor.untyped_storage().nbytes() == 0):
+        raise Error("the tensor has no data")
+
+    def copy() -> tuple[int, Any]:
+        plain = torch.empty(shape, dtype=dtype, device="cpu").copy_(tensor.detach())
+        return plain.data_ptr(), plain
+
+    shape, dtype = tensor.shape, tensor.dtype
+    return Dense(element, shape, "tensor", None, copy)
+
+
+def tensor(bits: Array, element: str, device: Any) -> Any:
+    if element not in DTYPES:
+        return None
+    loaded = torch.from_numpy(bits)
+    if element in NARROW_FLOATS:
+        loaded = loaded.view(DTYPES[element])
+    return loaded if device is None else loaded.to(device)
+
+
+def dtype(element: str) -> Any:
+    return DTYPES.get(element)
+
+
+def restore(label: str, value: Any) -> Any:
+    if label == "torch.dtype" and isinstance(value, str) and isinstance(vars(torch).get(value), torch.dtype):
+        return vars(torch)[value]
+    # A file may have been edited, or may name a device that this PyTorch does not know.
+    with suppress(RuntimeError, TypeError):
+        if label == "torch.device":
+            return torch.device(value)
+        if label == "torch.Size":
+            return torch.Size(value)
+    return value
+
+
+def is_cpu(device: Any) -> bool:
+    return device is None or torch.device(device).type == "cpu"

@@ -1,1 +1,0 @@
-"""From HDF5 objects to Python values."""

@@ -1,1 +1,0 @@
-"""From Python values to HDF5 objects."""
