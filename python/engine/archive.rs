@@ -1,14 +1,12 @@
-//! An open file. The package lets one call at a time reach it.
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+//! An open file.
 
 use indexmap::IndexMap;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde_hdf5::table::Table;
 use serde_hdf5::{OwnedEntry, Region, Tables, Tensor, Value, from_value};
 
-use crate::call::{detached, refusal};
+use crate::call::detached;
+use crate::exclusive::Exclusive;
 use crate::from_python::Saveable;
 use crate::memory::Memory;
 use crate::reading::Plan;
@@ -20,7 +18,17 @@ use crate::to_python::{Assembler, Object, assemble, assemble_items};
 const MAX_OPEN_ENTRIES: usize = 64;
 
 #[pyclass(frozen, module = "serde_hdf5._engine")]
-pub struct Archive(Mutex<Option<OpenArchive>>);
+pub struct Archive(Exclusive<OpenArchive>);
+
+/// The fields of a `Description` of `_entry.py`.
+#[derive(IntoPyObject)]
+struct Description(
+    String,
+    Option<&'static str>,
+    Option<Vec<usize>>,
+    Option<usize>,
+    Option<String>,
+);
 
 struct OpenArchive {
     /// By their paths, the one that was used last at the end.
@@ -45,26 +53,13 @@ impl OpenArchive {
 }
 
 impl Archive {
-    fn lock(&self) -> MutexGuard<'_, Option<OpenArchive>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn call<T: Send>(
-        &self,
-        py: Python<'_>,
-        work: impl FnOnce(&mut OpenArchive) -> serde_hdf5::Result<T> + Send,
-    ) -> PyResult<T> {
-        let outcome = detached(py, || self.lock().as_mut().map(work).transpose())?;
-        outcome.ok_or_else(|| refusal(py, "the file is closed"))
-    }
-
     fn read<T: Send>(
         &self,
         py: Python<'_>,
         path: &str,
         read: impl FnOnce(&OwnedEntry) -> serde_hdf5::Result<T> + Send,
     ) -> PyResult<T> {
-        self.call(py, |open| read(open.entry(path)?))
+        self.0.call(py, |open| read(open.entry(path)?))
     }
 
     fn change(
@@ -72,7 +67,7 @@ impl Archive {
         py: Python<'_>,
         change: impl FnOnce(&mut serde_hdf5::Archive) -> serde_hdf5::Result<()> + Send,
     ) -> PyResult<()> {
-        self.call(py, |open| {
+        self.0.call(py, |open| {
             open.entries.clear();
             change(&mut open.archive)
         })
@@ -89,11 +84,6 @@ impl Archive {
         settings: &Settings,
     ) -> PyResult<Self> {
         let options = &settings.0;
-        if location.url().is_some() && access != "read" {
-            return Err(PyValueError::new_err(
-                "a URL can be opened only for reading",
-            ));
-        }
         let archive = detached(py, || match (access, location.url()) {
             (_, Some(url)) => options.open_url(url),
             ("create", None) => options.create(&location.name),
@@ -101,28 +91,19 @@ impl Archive {
             _ => options.open(&location.name),
         })?;
         let entries = IndexMap::new();
-        Ok(Self(Mutex::new(Some(OpenArchive { entries, archive }))))
+        Ok(Self(Exclusive::new(OpenArchive { entries, archive })))
     }
 
-    /// The kind of a value, its element type, its shape and its length.
-    #[expect(clippy::type_complexity, reason = "Python gives the parts their names")]
-    fn describe(
-        &self,
-        py: Python<'_>,
-        path: &str,
-    ) -> PyResult<(
-        String,
-        Option<&'static str>,
-        Option<Vec<usize>>,
-        Option<usize>,
-    )> {
+    fn describe(&self, py: Python<'_>, path: &str) -> PyResult<Description> {
         self.read(py, path, |entry| {
+            let kind = format!("{:?}", entry.kind());
             let element = entry.element_type().map(|element| element.name());
-            Ok((
-                format!("{:?}", entry.kind()),
+            Ok(Description(
+                kind,
                 element,
                 entry.shape(),
                 entry.len(),
+                entry.label().map(String::from),
             ))
         })
     }
@@ -133,15 +114,21 @@ impl Archive {
 
     fn keys<'py>(&self, path: &str, builder: &Object<'py>) -> PyResult<Object<'py>> {
         let keys = self.read(builder.py(), path, OwnedEntry::keys)?;
-        assemble_items(Value::Sequence(keys).into(), builder)
+        assemble_items(Value::Sequence(keys).into(), None, builder)
     }
 
-    fn load<'py>(&self, path: &str, builder: &Object<'py>) -> PyResult<Object<'py>> {
-        let plan = Plan::of(builder)?;
+    /// `label` is what the sequence around the value says of its items.
+    fn load<'py>(
+        &self,
+        path: &str,
+        label: Option<&str>,
+        builder: &Object<'py>,
+    ) -> PyResult<Object<'py>> {
+        let plan = Plan::of(builder)?.under(label);
         let loaded = self.read(builder.py(), path, |entry| {
             plan.read(entry.outline(plan.tables)?)
         })?;
-        assemble(loaded, builder)
+        assemble(loaded, label, builder)
     }
 
     /// The items of a sequence at some positions, as a list.
@@ -149,11 +136,12 @@ impl Archive {
         &self,
         path: &str,
         positions: Vec<usize>,
+        label: Option<&str>,
         builder: &Object<'py>,
     ) -> PyResult<Object<'py>> {
-        let plan = Plan::of(builder)?;
+        let plan = Plan::of(builder)?.under(label);
         let gather = |entry: &OwnedEntry| plan.read(entry.gather(&positions, plan.tables)?);
-        assemble_items(self.read(builder.py(), path, gather)?, builder)
+        assemble_items(self.read(builder.py(), path, gather)?, label, builder)
     }
 
     /// A range of a sequence's items, as a column.
@@ -243,17 +231,18 @@ impl Archive {
     }
 
     fn verify(&self, py: Python<'_>) -> PyResult<()> {
-        self.call(py, |open| open.archive.verify())
+        self.0.call(py, |open| open.archive.verify())
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        detached(py, || match self.lock().take() {
-            Some(OpenArchive { entries, archive }) => {
-                drop(entries);
-                archive.close()
-            }
-            None => Ok(()),
+        self.0.close(py, |OpenArchive { entries, archive }| {
+            drop(entries);
+            archive.close()
         })
+    }
+
+    fn is_busy(&self) -> bool {
+        self.0.is_busy()
     }
 }
 

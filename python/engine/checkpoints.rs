@@ -1,4 +1,4 @@
-//! A folder of checkpoints. The package lets one call at a time reach it.
+//! A folder of checkpoints.
 
 use std::path::PathBuf;
 
@@ -6,13 +6,14 @@ use pyo3::prelude::*;
 use serde_hdf5::{Archive, Better};
 
 use crate::call::detached;
+use crate::exclusive::Exclusive;
 use crate::from_python::Saveable;
 use crate::reading::Plan;
 use crate::settings::Settings;
 use crate::to_python::{Object, assemble};
 
 #[pyclass(frozen, module = "serde_hdf5._engine")]
-pub struct Checkpoints(serde_hdf5::Checkpoints);
+pub struct Checkpoints(Exclusive<serde_hdf5::Checkpoints>);
 
 #[pymethods]
 impl Checkpoints {
@@ -37,7 +38,7 @@ impl Checkpoints {
             };
             checkpoints = checkpoints.keep_best(count, better);
         }
-        Ok(Self(checkpoints))
+        Ok(Self(Exclusive::new(checkpoints)))
     }
 
     fn save(
@@ -47,9 +48,9 @@ impl Checkpoints {
         value: &Saveable,
         metric: Option<f64>,
     ) -> PyResult<()> {
-        detached(py, || match metric {
-            Some(metric) => self.0.save_with_metric(step, &value.0, metric),
-            None => self.0.save(step, &value.0),
+        self.0.call(py, |checkpoints| match metric {
+            Some(metric) => checkpoints.save_with_metric(step, &value.0, metric),
+            None => checkpoints.save(step, &value.0),
         })
     }
 
@@ -67,33 +68,41 @@ impl Checkpoints {
             }
             plan.read(archive.entry("")?.outline(plan.tables)?)
         };
-        let found = detached(builder.py(), || match which {
-            "best" => self.0.best_with(read),
-            _ => self.0.latest_with(read),
+        let found = self.0.call(builder.py(), |checkpoints| match which {
+            "best" => checkpoints.best_with(read),
+            _ => checkpoints.latest_with(read),
         })?;
         let Some((step, loaded)) = found else {
             return Ok(None);
         };
-        Ok(Some((step, assemble(loaded, builder)?)))
+        Ok(Some((step, assemble(loaded, None, builder)?)))
     }
 
     fn rewind(&self, py: Python<'_>, step: u64) -> PyResult<()> {
-        detached(py, || self.0.rewind(step))
+        self.0.call(py, |checkpoints| checkpoints.rewind(step))
     }
 
     fn wait(&self, py: Python<'_>) -> PyResult<()> {
-        detached(py, || self.0.wait())
+        self.0.call(py, |checkpoints| checkpoints.wait())
     }
 
     fn steps(&self, py: Python<'_>) -> PyResult<Vec<u64>> {
-        detached(py, || self.0.steps())
+        self.0.call(py, |checkpoints| checkpoints.steps())
     }
 
-    fn damaged(&self) -> Vec<u64> {
-        self.0.damaged()
+    fn damaged(&self, py: Python<'_>) -> PyResult<Vec<u64>> {
+        self.0.call(py, |checkpoints| Ok(checkpoints.damaged()))
     }
 
-    fn path(&self, step: u64) -> PathBuf {
-        self.0.path(step)
+    fn path(&self, py: Python<'_>, step: u64) -> PyResult<PathBuf> {
+        self.0.call(py, |checkpoints| Ok(checkpoints.path(step)))
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        self.0.close(py, |checkpoints| checkpoints.wait())
+    }
+
+    fn is_busy(&self) -> bool {
+        self.0.is_busy()
     }
 }

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
-use serde_hdf5::{Embedded, Layout, SparseMatrix, Value};
+use serde_hdf5::{Embedded, Layout, Value};
 
 use crate::call::{OrRaise, refusal, within};
 use crate::parts::{Classes, Dense};
-use crate::table;
+use crate::{sparse, table};
 
 /// The library refuses a value long before this. It only keeps the stack safe.
 const MAX_DEPTH: usize = 1024;
@@ -31,7 +31,11 @@ impl Saveable {
             py: object.py(),
             classes: Classes::get(object.py())?,
             simplify: simplifier.getattr("simplify")?,
-            has_labels: simplifier.getattr("has_labels")?.extract()?,
+            role: if simplifier.getattr("is_for_log")?.extract()? {
+                Role::Row
+            } else {
+                Role::Value
+            },
             ancestors: Vec::new(),
             open_lists: 0,
             objects: 0,
@@ -43,22 +47,32 @@ impl Saveable {
     }
 }
 
+/// What an object is saved as. Only a value has labels, so that any rows fit the same columns.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Value,
+    /// A part of the rows for a log.
+    Row,
+    /// A cell of a table, or an attribute.
+    Cell,
+}
+
 pub struct Converter<'py> {
     pub py: Python<'py>,
     pub classes: &'static Classes,
     simplify: Bound<'py, PyAny>,
-    /// The rows of a log and of a table have none, so that they all fit the same columns.
-    pub has_labels: bool,
+    role: Role,
     /// The addresses of the objects around the current one.
     ancestors: Vec<usize>,
     /// How many of those are sequences.
-    pub open_lists: usize,
+    open_lists: usize,
     /// How many objects have been met so far, how many arrays that are no plain sequences, and how
     /// many sparse matrices.
     objects: usize,
     tensors: usize,
     sparse_matrices: usize,
-    tied: HashMap<usize, Arc<Value>>,
+    /// By the address of their identity, which is kept so that no other object gets that.
+    tied: HashMap<usize, (Bound<'py, PyAny>, Arc<Value>)>,
 }
 
 impl<'py> Converter<'py> {
@@ -121,8 +135,8 @@ impl<'py> Converter<'py> {
             let content = self.value(&content)?;
             self.relabelled(label, content)
         } else if class.is(&classes.tied) {
-            let (number, content) = object.extract()?;
-            self.tied(number, &content)?
+            let (identity, content) = object.extract()?;
+            self.tied(identity, &content)?
         } else if class.is(&classes.typed) {
             let (name, content) = object.extract()?;
             let value = self.unlabelled(&content)?;
@@ -137,7 +151,7 @@ impl<'py> Converter<'py> {
         } else if class.is(&classes.records) || class.is(&classes.masked) {
             self.table(object)?
         } else if class.is(&classes.sparse) {
-            let array = sparse(object)?;
+            let array = sparse::from_python(object)?;
             self.sparse_matrices += usize::from(matches!(array, Value::Embedded(_)));
             array
         } else if class.is(&classes.pairs) {
@@ -158,10 +172,14 @@ impl<'py> Converter<'py> {
         Ok(Some(value))
     }
 
-    pub fn items(
-        &mut self,
-        items: impl Iterator<Item = Bound<'py, PyAny>>,
-    ) -> PyResult<Vec<Value>> {
+    pub fn cells(&mut self, cells: &Bound<'py, PyList>) -> PyResult<Vec<Value>> {
+        let role = std::mem::replace(&mut self.role, Role::Cell);
+        let values = self.items(cells.iter());
+        self.role = role;
+        values
+    }
+
+    fn items(&mut self, items: impl Iterator<Item = Bound<'py, PyAny>>) -> PyResult<Vec<Value>> {
         self.open_lists += 1;
         let mut values = Vec::with_capacity(items.size_hint().0);
         for (index, item) in items.enumerate() {
@@ -188,7 +206,7 @@ impl<'py> Converter<'py> {
             label = format!("{name}/{shared}");
             items = items.into_iter().map(without_label).collect();
         }
-        let layout = if !self.has_labels {
+        let layout = if self.role != Role::Value {
             None
         } else if self.sparse_matrices > matrices_before {
             // In columns, a sparse matrix would be a struct like any other.
@@ -206,7 +224,7 @@ impl<'py> Converter<'py> {
 
     fn table(&mut self, column: &Bound<'py, PyAny>) -> PyResult<Value> {
         let table = Embedded::new(Arc::new(table::from_python(self, column)?)).into();
-        if !self.has_labels {
+        if self.role != Role::Value {
             return Ok(table);
         }
         // However few its rows are, it is to load as a table again.
@@ -215,7 +233,7 @@ impl<'py> Converter<'py> {
 
     /// The value under another name. What its old label says of its items stays.
     fn relabelled(&self, mut label: String, value: Value) -> Value {
-        if !self.has_labels {
+        if self.role != Role::Value {
             return value;
         }
         if let Some((_, of_items)) = label_of(&value).and_then(|old| old.split_once('/')) {
@@ -247,6 +265,10 @@ impl<'py> Converter<'py> {
         // Each parameter is to be a dataset of its own, however many there are and however small.
         let holds_parameters =
             has_named_array || self.tensors + self.sparse_matrices > arrays_before;
+        // In a log, the values of a map widen as JSON's do, so that a loss of 0 can be followed by 0.5.
+        if self.role == Role::Row {
+            return Ok(Value::Map(converted));
+        }
         let map = struct_or_map(converted);
         if holds_parameters && self.open_lists == 0 {
             return Ok(Embedded::in_layout(Layout::Groups, map).into());
@@ -254,12 +276,18 @@ impl<'py> Converter<'py> {
         Ok(map)
     }
 
-    fn tied(&mut self, number: usize, content: &Bound<'py, PyAny>) -> PyResult<Value> {
-        if !self.tied.contains_key(&number) {
+    fn tied(
+        &mut self,
+        identity: Bound<'py, PyAny>,
+        content: &Bound<'py, PyAny>,
+    ) -> PyResult<Value> {
+        let address = identity.as_ptr().addr();
+        if !self.tied.contains_key(&address) {
             let value = Arc::new(self.value(content)?);
-            self.tied.insert(number, value);
+            self.tied.insert(address, (identity, value));
         }
-        Ok(Value::Shared(self.tied[&number].clone()))
+        let (_, value) = &self.tied[&address];
+        Ok(Value::Shared(value.clone()))
     }
 
     fn attributed(
@@ -267,12 +295,12 @@ impl<'py> Converter<'py> {
         content: &Bound<'py, PyAny>,
         members: &Bound<'py, PyDict>,
     ) -> PyResult<Value> {
-        let had_labels = std::mem::replace(&mut self.has_labels, false);
+        let role = std::mem::replace(&mut self.role, Role::Cell);
         let mut attributes = IndexMap::new();
         for (name, attribute) in members {
             attributes.insert(name.extract()?, self.value(&attribute)?);
         }
-        self.has_labels = had_labels;
+        self.role = role;
         let value = self.unlabelled(content)?;
         Ok(Value::Attributed { value, attributes })
     }
@@ -370,29 +398,4 @@ fn struct_or_map(entries: Vec<(Value, Value)>) -> Value {
     }
     let values = entries.into_iter().map(|(_, value)| value);
     Value::Struct(names.into_iter().zip(values).collect())
-}
-
-fn sparse(part: &Bound<'_, PyAny>) -> PyResult<Value> {
-    let py = part.py();
-    let tensor = |name| Dense::of(&part.getattr(name)?)?.to_tensor(py);
-    let indices: Vec<u64> = tensor("indices")?.into_vec().or_raise(py)?;
-    let values = tensor("values")?;
-    let shape: Vec<usize> = part.getattr("shape")?.extract()?;
-    let [rows, cols] = shape[..] else {
-        let indices = indices.into_iter().map(|index| index as usize).collect();
-        let dim = shape.iter().product();
-        return Ok(Value::Sparse {
-            dim,
-            indices,
-            values,
-        });
-    };
-    let matrix = SparseMatrix {
-        by_rows: part.getattr("by_rows")?.extract()?,
-        shape: [rows, cols],
-        offsets: tensor("offsets")?.into_vec().or_raise(py)?,
-        indices,
-        values,
-    };
-    Ok(Embedded::new(Arc::new(matrix)).into())
 }

@@ -7,11 +7,13 @@
 mod archive;
 mod call;
 mod checkpoints;
+mod exclusive;
 mod from_python;
 mod memory;
 mod parts;
 mod reading;
 mod settings;
+mod sparse;
 mod table;
 mod to_python;
 

@@ -21,10 +21,12 @@ const ALIGNMENT: usize = 64;
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// The elements of one array, as a buffer that NumPy can take.
-#[pyclass(frozen, module = "serde_hdf5._engine")]
+#[pyclass(frozen, weakref, module = "serde_hdf5._engine")]
 pub struct Memory {
     address: usize,
     len: usize,
+    #[pyo3(get)]
+    is_mapped: bool,
     _owner: Box<dyn Send + Sync>,
 }
 
@@ -33,6 +35,7 @@ impl Memory {
         Self {
             address: start.expose_provenance(),
             len,
+            is_mapped: false,
             _owner: Box::new(owner),
         }
     }
@@ -82,7 +85,10 @@ impl From<Tensor> for Memory {
 impl From<MappedCopy> for Memory {
     fn from(mut map: MappedCopy) -> Self {
         let len = map.len();
-        Self::new(map.as_mut_ptr(), len, map)
+        Self {
+            is_mapped: true,
+            ..Self::new(map.as_mut_ptr(), len, map)
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde_hdf5::{Outline, StoredArray, Tables, Value};
 
@@ -45,14 +46,24 @@ impl Plan {
         let tables = match builder.getattr("tables")?.extract()? {
             "all" => Tables::All,
             "unlabelled" => Tables::Unlabelled,
-            _ => Tables::None,
+            "none" => Tables::None,
+            other => return Err(PyValueError::new_err(other.to_owned())),
         };
         let arrays = match builder.getattr("arrays")?.extract()? {
             "read" => Arrays::Read,
             "mapped" => Arrays::Mapped,
-            _ => Arrays::Unread,
+            "unread" => Arrays::Unread,
+            other => return Err(PyValueError::new_err(other.to_owned())),
         };
         Ok(Self { tables, arrays })
+    }
+
+    /// The plan for a value that the label of a sequence around it covers.
+    pub fn under(mut self, label: Option<&str>) -> Self {
+        if label.is_some() && self.tables == Tables::Unlabelled {
+            self.tables = Tables::None;
+        }
+        self
     }
 
     pub fn leaves_arrays_unread(self) -> bool {

@@ -81,9 +81,7 @@ fn objects_from_python<'py>(
         }
         return Table::new(Buffers::Text { offsets, text }).or_raise(py);
     }
-    let had_labels = std::mem::replace(&mut converter.has_labels, false);
-    let rows = Value::Sequence(converter.items(objects.iter())?);
-    converter.has_labels = had_labels;
+    let rows = Value::Sequence(converter.cells(objects)?);
     detached(py, || from_value(&rows))
 }
 

@@ -14,7 +14,7 @@ use crate::from_python::OBJECTS_PER_TURN;
 use crate::memory::Memory;
 use crate::parts::Classes;
 use crate::reading::{Loaded, UnreadArray, address_of};
-use crate::table;
+use crate::{sparse, table};
 
 pub type Object<'py> = Bound<'py, PyAny>;
 
@@ -28,20 +28,38 @@ pub struct Assembler<'a, 'py> {
     objects: usize,
 }
 
-pub fn assemble<'py>(loaded: Loaded, builder: &Object<'py>) -> PyResult<Object<'py>> {
+/// What a sparse matrix stands for.
+#[derive(Clone, Copy, PartialEq)]
+enum Sparse {
+    Matrix,
+    /// The sequence of its rows.
+    Vectors,
+    /// Its only row.
+    Vector,
+}
+
+pub fn assemble<'py>(
+    loaded: Loaded,
+    label: Option<&str>,
+    builder: &Object<'py>,
+) -> PyResult<Object<'py>> {
     let mut assembler = Assembler::new(builder)?;
     assembler.memories = loaded.memories;
-    assembler.object(loaded.value, None)
+    assembler.object(loaded.value, label)
 }
 
 /// Does the same, but a sequence is a list whatever its items are.
-pub fn assemble_items<'py>(loaded: Loaded, builder: &Object<'py>) -> PyResult<Object<'py>> {
+pub fn assemble_items<'py>(
+    loaded: Loaded,
+    label: Option<&str>,
+    builder: &Object<'py>,
+) -> PyResult<Object<'py>> {
     let Value::Sequence(items) = loaded.value else {
-        return assemble(loaded, builder);
+        return assemble(loaded, None, builder);
     };
     let mut assembler = Assembler::new(builder)?;
     assembler.memories = loaded.memories;
-    Ok(assembler.list(items, None)?.into_any())
+    Ok(assembler.list(items, label)?.into_any())
 }
 
 impl<'a, 'py> Assembler<'a, 'py> {
@@ -109,7 +127,14 @@ impl<'a, 'py> Assembler<'a, 'py> {
             } => {
                 let offsets = vec![0, indices.len() as u64];
                 let indices = indices.into_iter().map(|index| index as u64).collect();
-                self.sparse(true, &[dim], offsets, indices, values)
+                let row = SparseMatrix {
+                    by_rows: true,
+                    shape: [1, dim],
+                    offsets,
+                    indices,
+                    values,
+                };
+                self.sparse(row, Sparse::Vector)
             }
             scalar => self.scalar(scalar, label),
         }
@@ -166,8 +191,8 @@ impl<'a, 'py> Assembler<'a, 'py> {
     }
 
     fn sequence(&mut self, items: Vec<Value>, label: Option<&str>) -> PyResult<Object<'py>> {
-        if let Some(matrix) = as_matrix(&items) {
-            return self.matrix(matrix);
+        if let Some(matrix) = sparse::as_matrix(&items) {
+            return self.sparse(matrix, Sparse::Vectors);
         }
         let (own, of_items) = match label.and_then(|label| label.split_once('/')) {
             Some((own, of_items)) => (Some(own), Some(of_items)),
@@ -201,7 +226,7 @@ impl<'a, 'py> Assembler<'a, 'py> {
             Err(other) => other,
         };
         match embedded.downcast::<SparseMatrix>() {
-            Ok(matrix) => self.matrix(Arc::unwrap_or_clone(matrix)),
+            Ok(matrix) => self.sparse(Arc::unwrap_or_clone(matrix), Sparse::Matrix),
             Err(_) => Err(refusal(self.py, "Python has no type for this value")),
         }
     }
@@ -253,67 +278,19 @@ impl<'a, 'py> Assembler<'a, 'py> {
             .call_method1("buffer", (Memory::from(tensor), element, shape))
     }
 
-    fn matrix(&self, matrix: SparseMatrix) -> PyResult<Object<'py>> {
-        self.sparse(
+    fn sparse(&self, matrix: SparseMatrix, meaning: Sparse) -> PyResult<Object<'py>> {
+        let shape = match meaning {
+            Sparse::Vector => &matrix.shape[1..],
+            Sparse::Matrix | Sparse::Vectors => &matrix.shape[..],
+        };
+        let part = self.classes.sparse.bind(self.py).call1((
             matrix.by_rows,
-            &matrix.shape,
-            matrix.offsets,
-            matrix.indices,
-            matrix.values,
-        )
-    }
-
-    fn sparse(
-        &self,
-        by_rows: bool,
-        shape: &[usize],
-        offsets: Vec<u64>,
-        indices: Vec<u64>,
-        values: Tensor,
-    ) -> PyResult<Object<'py>> {
-        let (offsets, indices) = (self.buffer(offsets.into())?, self.buffer(indices.into())?);
-        let fields = (by_rows, shape, offsets, indices, self.buffer(values)?);
-        let part = self.classes.sparse.bind(self.py).call1(fields)?;
+            shape,
+            self.buffer(matrix.offsets.into())?,
+            self.buffer(matrix.indices.into())?,
+            self.buffer(matrix.values)?,
+            meaning == Sparse::Vectors,
+        ))?;
         self.builder.call_method1("sparse", (part,))
     }
-}
-
-/// Sparse vectors of one dimension and one element type, as the rows of a matrix.
-fn as_matrix(items: &[Value]) -> Option<SparseMatrix> {
-    let Value::Sparse {
-        dim: cols,
-        values: first,
-        ..
-    } = items.first()?
-    else {
-        return None;
-    };
-    let element = first.element_type();
-    let mut offsets = vec![0];
-    let mut all_indices = Vec::new();
-    let mut all_values = Vec::new();
-    for item in items {
-        let Value::Sparse {
-            dim,
-            indices,
-            values,
-        } = item
-        else {
-            return None;
-        };
-        // An empty vector does not always show its element type.
-        if dim != cols || (values.element_type() != element && !values.is_empty()) {
-            return None;
-        }
-        all_indices.extend(indices.iter().map(|&index| index as u64));
-        all_values.extend_from_slice(values.as_bytes());
-        offsets.push(all_indices.len() as u64);
-    }
-    Some(SparseMatrix {
-        by_rows: true,
-        shape: [items.len(), *cols],
-        values: Tensor::from_bytes(element, [all_indices.len()], &all_values).ok()?,
-        offsets,
-        indices: all_indices,
-    })
 }

@@ -133,7 +133,7 @@ def test_a_refused_edit_names_its_path_and_changes_nothing(path: Path) -> None:
         with pytest.raises(Error, match="/a/b/0: a value of the type object"):
             archive.put("a", {"b": [object()]})
         assert archive.get("a") == 1
-    with pytest.raises(Error, match="the file is closed"):
+    with pytest.raises(Error, match="it is closed"):
         archive.get("a")
     with serde_hdf5.open(path) as archive, pytest.raises(Error, match='the mode "r\\+" opens one for changes'):
         archive.put("a", 2)
@@ -188,3 +188,39 @@ def test_a_pickled_entry_refuses_another_file(path: Path) -> None:
         save(path, {"a": [3, 4]})
         with pytest.raises(Error, match="has been replaced"):
             pickle.loads(pickled)
+
+
+def test_an_edit_reaches_the_key_that_a_read_finds(path: Path) -> None:
+    save(path, {"train/loss": [1.0], "log": [{"at": {"x": row}} for row in range(100)]})
+    with serde_hdf5.open(path, "r+") as archive:
+        archive.append("train/loss", 2.0)
+        assert archive["train/loss"][:].tolist() == [1, 2]
+        del archive["train/loss"]
+        assert archive.keys() == ["log"]
+        assert [archive["log"][key][7] for key in archive["log"].keys()] == [7]  # noqa: SIM118
+
+
+def test_a_log_that_starts_with_an_integer_is_one_of_floats(path: Path) -> None:
+    with serde_hdf5.open(path, "w") as archive:
+        for step, rate in enumerate([0, 0.5, 1]):
+            archive.append("log", {"step": step, "rate": rate})
+    with h5py.File(path) as file:
+        assert_same([file["log/step"][:], file["log/rate"][:]], [np.arange(3), np.array([0, 0.5, 1])])
+
+
+def test_an_entry_is_saved_as_its_value(path: Path) -> None:
+    save(path, {"mixed": [1, "a", True]})
+    with serde_hdf5.open(path, "r+") as archive:
+        archive.put("copy", archive["mixed"])
+        assert_same(archive.get("copy"), [1, "a", True])
+
+
+def test_an_edit_waits_until_the_files_maps_are_gone(path: Path) -> None:
+    save(path, {"weights": np.ones(100_000)})
+    weights = load(path, "weights", mmap=True)
+    with serde_hdf5.open(path, "r+") as archive:
+        with pytest.raises(Error, match="an edit would change them"):
+            archive.remove("weights")
+        assert weights.sum() == 100_000
+        del weights
+        archive.remove("weights")

@@ -88,3 +88,22 @@ def test_the_program_verifies_in_a_process_of_its_own(path: Path) -> None:
     path.write_bytes(content)
     assert status("verify", path) == 1
     assert status("nonsense") == 2
+
+
+def test_an_archive_outlives_any_number_of_interrupts(path: Path) -> None:
+    script = """
+        import signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        with serde_hdf5.open(path, "w", sync=False) as archive:
+            archive.put("numbers", np.arange(10))
+            numbers = archive["numbers"]
+            for turn in range(1000):
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, 1e-4 + turn * 1e-7)
+                    while True:
+                        numbers[1]
+                except KeyboardInterrupt:
+                    pass
+            print(numbers[3])
+    """
+    assert run_python(path, script) == "3\n"

@@ -124,3 +124,9 @@ def test_levels_of_column_names_are_nested_records(path: Path) -> None:
 def test_what_is_no_table_is_refused(path: Path, table: object, cause: str) -> None:
     with pytest.raises(Error, match=cause):
         save(path, table)
+
+
+def test_a_table_without_rows_keeps_its_columns(path: Path) -> None:
+    table = again(path, pd.DataFrame({"count": [1], "name": ["a"]}).iloc[:0])
+    assert {name: cells.dtype for name, cells in table.items()} == {"count": np.int64, "name": object}
+    assert table.rows() == []

@@ -1,6 +1,7 @@
 """PyTorch's training state comes back as it was, in a file that h5py reads."""
 
 import collections
+import copy
 import gc
 import io
 import random
@@ -173,7 +174,7 @@ def test_lazy_views_are_saved_as_what_they_show(path: Path) -> None:
 
 def freed() -> Any:
     tensor = torch.ones(1000)
-    tensor.untyped_storage().resize_(0)
+    tensor.untyped_storage().resize_(16)
     return tensor
 
 
@@ -287,13 +288,49 @@ def test_load_model_runs_the_modules_hooks(path: Path) -> None:
             self.notes = state
 
     source, model = Noted(2, 2), Noted(2, 2)
-    source.notes = {"scale": torch.ones(2), "sizes": (1, 2)}
+    source.notes = {"scale": collections.deque([torch.ones(2)]), "sizes": (1, 2), "mean": np.ones(2)}
     state = source.state_dict()
     state["old_bias"] = state.pop("bias")
     model.register_load_state_dict_pre_hook(lambda _, state, *rest: state.update(bias=state.pop("old_bias")))
     save(path, state)
     load_model(path, model)
     assert_same(model.state_dict(), source.state_dict())
+
+
+def test_load_model_gives_a_modules_own_code_what_pytorch_would(path: Path) -> None:
+    class Averaged(nn.Linear):
+        def _load_from_state_dict(self, state: Any, prefix: str, metadata: Any, *rest: Any) -> None:
+            self.seen = (state.pop(f"{prefix}scale").tolist(), dict(metadata))
+            state[f"{prefix}weight"] = (state[f"{prefix}weight"] + self.weight) / 2
+            super()._load_from_state_dict(state, prefix, metadata, *rest)
+
+    ours = nn.Sequential(Averaged(2, 2), nn.Linear(2, 2))
+    theirs = copy.deepcopy(ours)
+    state = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2)).state_dict()
+    state["0.scale"] = torch.ones(2)
+    save(path, [state, state])
+    load_model(path, ours, "1")
+    theirs.load_state_dict(state)
+    assert_same([ours.state_dict(), ours[0].seen], [theirs.state_dict(), theirs[0].seen])
+
+
+def test_load_model_lets_the_last_of_tied_parameters_count(path: Path) -> None:
+    model = nn.Module()
+    model.first = model.second = nn.Parameter(torch.zeros(2))
+    save(path, {"first": torch.ones(2), "second": torch.full((2,), 2.0).double()})
+    load_model(path, model)
+    assert model.first.tolist() == [2, 2]
+    model.first.untyped_storage().resize_(0)
+    with pytest.raises(Error, match="/first: the module's tensor has no memory"):
+        load_model(path, model)
+
+
+@pytest.mark.parametrize("length", [2, 100])
+@pytest.mark.parametrize("item", [torch.float16, (1, 2), (1, "a"), [{"a": (1,)}], collections.OrderedDict(a=1)])
+def test_an_item_keeps_its_type_when_it_is_loaded_by_itself(path: Path, item: Any, length: int) -> None:
+    save(path, {"items": [item] * length, "nested": [[item] * length]})
+    for at in ("items/1", "nested/0/1"):
+        assert_same(load(path, at, framework="torch"), item, at)
 
 
 def test_load_model_names_damage(path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from collections import UserDict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -128,3 +129,12 @@ def test_a_variant_has_items_or_fields() -> None:
     assert variant("Label", name="a") == {"Label": {"name": "a"}}
     with pytest.raises(TypeError):
         variant("Both", 1, x=2)
+
+
+def test_shared_values_that_live_only_during_the_save_stay_apart(path: Path) -> None:
+    class Fresh(UserDict[str, Any]):
+        def __getitem__(self, key: str) -> Any:
+            return shared({"number": self.data[key]})
+
+    loaded = again(path, [Fresh(only=number) for number in range(4)])
+    assert [row["only"]["number"] for row in loaded] == [0, 1, 2, 3]

@@ -90,6 +90,11 @@ impl OwnedEntry {
         self.entry.kind()
     }
 
+    /// See [`Entry::label`].
+    pub fn label(&self) -> Option<&str> {
+        self.entry.label()
+    }
+
     /// The type of a number, or of the elements of an array of numbers.
     pub fn element_type(&self) -> Option<ElementType> {
         Some(self.array.as_ref()?.numbers().ty)

@@ -9,7 +9,7 @@ use super::graph::{Body, Node, NumberColumn, NumberRange};
 use super::numbers::{Author, Numbers};
 use super::sequence::SequenceView;
 use crate::array::Tensor;
-use crate::base::element::ElementType;
+use crate::base::element::{ElementType, convert_exactly};
 use crate::base::error::Result;
 use crate::base::limits::{Budget, ROW_COST};
 use crate::base::memory;
@@ -232,24 +232,52 @@ fn stack_items(items: &SequenceView, axes_left: usize) -> Result<Option<NumberAr
 /// Arrays of one type and shape, back to back in memory.
 #[derive(Default)]
 struct NumberStack {
-    /// The type of the first array's elements.
+    /// The type of the elements, once there is an array.
     ty: Option<ElementType>,
     item_shape: Vec<usize>,
     bytes: Vec<u8>,
 }
 
 impl NumberStack {
-    /// Adds an array, and returns false if it differs in type or shape from those before it.
+    /// Adds an array, and returns false if it does not fit the type or the shape of those before it.
     fn push(&mut self, array: &NumberArray) -> Result<bool> {
         let numbers = array.numbers();
         if self.ty.is_none() {
             self.ty = Some(numbers.ty);
             self.item_shape = array.shape.clone();
         }
-        if self.ty != Some(numbers.ty) || self.item_shape != array.shape {
+        if self.item_shape != array.shape {
             return Ok(false);
         }
-        memory::extend(&mut self.bytes, numbers.words(array.range())?.bytes());
+        let words = match self.ty {
+            Some(ty) if ty == numbers.ty => numbers.words(array.range())?,
+            Some(ElementType::I64 | ElementType::F64)
+                if matches!(numbers.ty, ElementType::I64 | ElementType::F64) =>
+            {
+                return self.push_as_floats(array);
+            }
+            _ => return Ok(false),
+        };
+        memory::extend(&mut self.bytes, words.bytes());
+        Ok(true)
+    }
+
+    /// Python writes `[0, 0.5]` for floats, and each of those numbers is stored in its own type.
+    fn push_as_floats(&mut self, array: &NumberArray) -> Result<bool> {
+        let as_floats =
+            |ty, bytes: &[u8]| convert_exactly(ty, bytes, ElementType::F64).ok().flatten();
+        if self.ty == Some(ElementType::I64) {
+            let Some(floats) = as_floats(ElementType::I64, &self.bytes) else {
+                return Ok(false);
+            };
+            self.bytes = floats;
+            self.ty = Some(ElementType::F64);
+        }
+        let numbers = array.numbers();
+        let Some(floats) = as_floats(numbers.ty, numbers.words(array.range())?.bytes()) else {
+            return Ok(false);
+        };
+        memory::extend(&mut self.bytes, &floats);
         Ok(true)
     }
 

@@ -18,6 +18,7 @@ pub(crate) struct Marks<'a> {
     pub as_struct: Option<&'a Node>,
     pub type_name: Option<&'a str>,
     pub version: Option<u32>,
+    pub label: Option<&'a str>,
 }
 
 /// One holder of a shared value.
@@ -35,7 +36,8 @@ impl<'a> Marks<'a> {
             Mark::AsStruct(node) => self.as_struct = self.as_struct.or(Some(node)),
             Mark::Type(names) => self.type_name = self.type_name.or(Some(names.stored())),
             Mark::Version(version) => self.version = self.version.or(Some(*version)),
-            Mark::Meaning(_) | Mark::Sole(_) | Mark::Shared(_) | Mark::Label(_) => {}
+            Mark::Label(label) => self.label = self.label.or(Some(label)),
+            Mark::Meaning(_) | Mark::Sole(_) | Mark::Shared(_) => {}
         }
     }
 }

@@ -1,18 +1,18 @@
 """An open file: its lazy entries, and its edits."""
 
 import os
-import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, Self
 
 from . import _engine
 from ._builder import Builder, builder_for
 from ._entry import Entry
 from ._error import Error, NotFoundError
+from ._handle import Handle
+from ._maps import Identity, check_is_not_mapped, identity_of
 from ._parts import Pairs
-from ._settings import Compression, FrameworkName, Location, Path, Settings
+from ._settings import Compression, FrameworkName, Location, Path, Settings, natural
 from ._simplifier import saveable
-from ._turns import Turns
 
 Access = Literal["read", "edit", "create"]
 
@@ -35,6 +35,7 @@ def open(
     location = Location.of(path)
     if location.is_url and mode != "r":
         raise ValueError("a URL can be opened only for reading")
+    settings = Settings(compression, sync, check_seal, max_bytes)
     access: Access
     match mode:
         case "r":
@@ -44,13 +45,16 @@ def open(
         case "w":
             access = "create"
         case "x" | "w-":
+            # Wrong arguments must leave no file behind.
+            builder_for(framework)
+            settings.for_engine()
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o666))
             access = "create"
         case "a":
             access = "edit" if os.path.exists(path) and os.path.getsize(path) > 0 else "create"
         case _:
             raise ValueError(f'the mode is "r", "r+", "w", "w-", "x" or "a", and not {mode!r}')
-    return Archive(location, access, framework, Settings(compression, sync, check_seal, max_bytes))
+    return Archive(location, access, framework, settings)
 
 
 class Archive:
@@ -65,49 +69,14 @@ class Archive:
     def __init__(self, location: Location, access: Access, framework: str, settings: Settings) -> None:
         self._builder = builder_for(framework)
         self._framework = framework
-        self._settings = settings
-        self._name = str(location)
         # It counts the changes, so that entries know when to look again.
         self._generation = 0
-        self._open(location, access)
-        self._location = location if location.is_url else Location(os.path.abspath(location.name), False)
-        self._identity = self._identity_now()
-
-    def _open(self, location: Location, access: Access) -> None:
-        self._native = _engine.Archive(location, access, self._settings.for_engine())
-        self._is_editable = access != "read"
-        self._process = os.getpid()
-        self._turns = Turns(self._name)
-        self._closer = weakref.finalize(self, _close, self._native, self._process)
-
-    def _identity_now(self) -> tuple[int, int] | None:
-        if self._location.is_url:
-            return None
-        status = os.stat(self._location.name)
-        return status.st_dev, status.st_ino
-
-    def _turn(self) -> Turns:
-        """Returns the lock to hold while `_native` is used."""
-        is_inherited = self._process != os.getpid()
-        # A writer belongs to its process, and a thread that was reading does not exist in this one.
-        if is_inherited and self._closer.alive and (self._is_editable or self._turns.is_taken):
-            self._open(self._location, "read")
-            self._generation += 1
-            self._check_is_same_file(self._identity)
-        elif is_inherited:
-            self._process = os.getpid()
-            self._turns = Turns(self._name)
-        return self._turns
-
-    def _check_is_same_file(self, identity: tuple[int, int] | None) -> None:
-        if self._identity_now() != identity:
-            self.close()
-            error = Error("the file has been replaced since another process opened it for this one")
-            error.file = self._name
-            raise error
+        native = _engine.Archive(location, access, settings.for_engine())
+        self._source = _Source(location, settings)
+        self._handle = Handle(native, str(location), self._source.reopen, is_writer=access != "read")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopened, (self._location, self._framework, self._settings, self._identity)
+        return _unpickled, (self._source, self._framework)
 
     def _load_at(self, path: str, builder: Builder) -> Any:
         try:
@@ -133,7 +102,7 @@ class Archive:
         return len(self[""])
 
     def __bool__(self) -> bool:
-        return self._closer.alive
+        return self._handle.is_open
 
     def keys(self) -> list[Any]:
         """Returns the names at the top of the file."""
@@ -145,63 +114,58 @@ class Archive:
 
     def put(self, path: str, value: Any) -> None:
         """Stores a value at a path, in place of any that is there. Missing groups are created."""
-        prepared = saveable(value, self._name, path)
-        with self._change():
-            self._native.put(path, prepared)
+        self._edit(_engine.Archive.put, path, saveable(value, self._handle.name, path))
 
     def append(self, path: str, row: Any) -> None:
         """Adds one record, number or array to the sequence at a path, which is created if it is missing."""
-        prepared = saveable(row, self._name, path, has_labels=False)
-        with self._change():
-            self._native.append(path, prepared)
+        self._edit(_engine.Archive.append, path, saveable(row, self._handle.name, path, is_for_log=True))
 
     def extend(self, path: str, rows: Iterable[Any]) -> None:
         """Appends all of some rows or none. They can also be a `Table`, a DataFrame or the rows of an array."""
         if isinstance(rows, Iterator | Pairs):
             rows = list(rows)
-        prepared = saveable(rows, self._name, path, has_labels=False)
-        with self._change():
-            self._native.extend(path, prepared)
+        self._edit(_engine.Archive.extend, path, saveable(rows, self._handle.name, path, is_for_log=True))
 
     def truncate(self, path: str, rows: int) -> None:
         """Cuts the sequence at a path back to its first rows, as when a run resumes from a checkpoint."""
-        with self._change():
-            self._native.truncate(path, rows)
+        self._edit(_engine.Archive.truncate, path, natural(rows, "a number of rows"))
 
     def remove(self, path: str) -> None:
         """Removes the value at a path, and erases its bytes."""
-        with self._change():
-            self._native.remove(path)
+        self._edit(_engine.Archive.remove, path)
 
     __setitem__ = put
     __delitem__ = remove
 
     def sync(self) -> None:
         """Waits until all changes so far are on the disk."""
-        with self._change():
-            self._native.sync()
+        self._change(_engine.Archive.sync)
 
     def refresh(self) -> None:
         """Catches up with what has been written since the file was opened. Its entries do so too."""
-        with self._change():
-            self._native.refresh()
-            self._identity = self._identity_now()
+        self._change(_engine.Archive.refresh)
+        self._source.identity = self._source.identity_now()
 
     def verify(self) -> None:
         """Checks all of the file against its seal."""
-        with self._turn():
-            self._native.verify()
+        self._handle.call(_engine.Archive.verify)
 
-    def _change(self) -> Turns:
-        turn = self._turn()
-        self._generation += 1
-        return turn
+    def _edit(self, method: Callable[..., None], path: str, *arguments: Any) -> None:
+        check_is_not_mapped(self._source.identity, self._handle.name)
+        # It must reach the key that a read of this spelling finds.
+        name = _engine.escape_name(path)
+        is_key = path and name != path and Entry(self, "")._has_member(name)
+        self._change(method, name if is_key else path, *arguments)
+
+    def _change(self, method: Callable[..., None], *arguments: Any) -> None:
+        try:
+            self._handle.call(method, *arguments)
+        finally:
+            self._generation += 1
 
     def close(self) -> None:
         """Finishes any edits, and syncs them. That also happens when the archive is dropped, and at exit."""
-        with self._turn():
-            if self._closer.detach():
-                self._native.close()
+        self._handle.close()
 
     def __enter__(self) -> Self:
         return self
@@ -210,16 +174,32 @@ class Archive:
         self.close()
 
     def __repr__(self) -> str:
-        state = "closed" if not self else "open for changes" if self._is_editable else "open for reading"
-        return f"<serde_hdf5.Archive {self._name!r}, {state}>"
+        state = "closed" if not self else "open for changes" if self._handle.is_writer else "open for reading"
+        return f"<serde_hdf5.Archive {self._handle.name!r}, {state}>"
 
 
-def _close(native: _engine.Archive, process: int) -> None:
-    if os.getpid() == process:
-        native.close()
+class _Source:
+    """The file that an archive has open, by which another process opens the same."""
+
+    def __init__(self, location: Location, settings: Settings) -> None:
+        self.location = location if location.is_url else Location(os.path.abspath(location.name), False)
+        self.settings = settings
+        self.identity = self.identity_now()
+
+    def identity_now(self) -> Identity | None:
+        return None if self.location.is_url else identity_of(self.location.name)
+
+    def check_is_unreplaced(self) -> None:
+        if self.identity_now() != self.identity:
+            raise Error("the file has been replaced since another process opened it", file=str(self.location))
+
+    def reopen(self) -> _engine.Archive:
+        native = _engine.Archive(self.location, "read", self.settings.for_engine())
+        self.check_is_unreplaced()
+        return native
 
 
-def _reopened(location: Location, framework: str, settings: Settings, identity: tuple[int, int] | None) -> Archive:
-    archive = Archive(location, "read", framework, settings)
-    archive._check_is_same_file(identity)
+def _unpickled(source: _Source, framework: str) -> Archive:
+    archive = Archive(source.location, "read", framework, source.settings)
+    source.check_is_unreplaced()
     return archive

@@ -9,6 +9,7 @@ import numpy as np
 from . import _engine, _frameworks, _labels
 from ._elements import BITS, NARROW_FLOATS, WIDE_INTEGERS, as_ml_dtype, numbers, numpy_type
 from ._error import Error
+from ._maps import Identity, note_map
 from ._marks import NO_NOTES, Notes, as_shared, marked, note, notes_of
 from ._parts import UNIT, Array, Mark, Masked, Pairs, Records, Sparse
 from ._table import Table, items_of, table_of
@@ -16,12 +17,10 @@ from ._table import Table, items_of, table_of
 Source = _engine.Memory | _engine.UnreadArray
 
 
-def builder_for(framework: str, device: Any = None, *, mmap: bool = False) -> "Builder":
+def builder_for(framework: str, device: Any = None) -> "Builder":
     builder = Builder() if framework == "numpy" else TensorBuilder(_frameworks.named(framework), device)
     if framework == "numpy" and device not in (None, "cpu"):
         raise ValueError('a device needs the framework "torch" or "jax"')
-    if mmap:
-        builder.arrays = "mapped"
     return builder
 
 
@@ -31,9 +30,17 @@ class Builder:
     # How the engine is to read. `engine/reading.rs` has the choices.
     tables = "all"
     arrays = "read"
+    # The file that is being mapped.
+    mapped_file: Identity | None = None
+
+    def map_arrays(self, file: Identity | None) -> None:
+        self.arrays = "mapped"
+        self.mapped_file = file
 
     def bits(self, source: Source, element: str, shape: Sequence[int]) -> Array:
         memory = source.read() if isinstance(source, _engine.UnreadArray) else source
+        if self.mapped_file is not None and memory.is_mapped:
+            note_map(memory, self.mapped_file)
         try:
             return np.ndarray(shape, BITS[element], memory)  # type: ignore[arg-type]
         except ValueError as cause:
@@ -44,6 +51,8 @@ class Builder:
         return note(array, Notes(element=element) if element in NARROW_FLOATS else NO_NOTES)
 
     def array(self, source: Source, element: str, shape: Sequence[int], form: str, label: str | None) -> Any:
+        if list(shape) == [0] and (table := _labels.restore_empty_table(label)):
+            return table
         array = self.buffer(source, element, shape)
         if element in WIDE_INTEGERS and form == "plain":
             return array.tolist()
@@ -107,7 +116,7 @@ class Builder:
             array.check_format()
         except (ValueError, OverflowError) as cause:
             raise Error(f"SciPy cannot hold this sparse array: {cause}") from None
-        return array
+        return note(array, Notes(form="sparse") if part.is_of_vectors else NO_NOTES)
 
 
 class TensorBuilder(Builder):
@@ -126,6 +135,8 @@ class TensorBuilder(Builder):
         return self._from_bits(self.bits(source, element, shape), element, form, label)
 
     def _from_bits(self, bits: Array, element: str, form: str, label: str | None) -> Any:
+        if bits.shape == (0,) and (table := _labels.restore_empty_table(label)):
+            return table
         is_scalar = form == "plain" and bits.ndim == 0
         if label is None:
             return numbers(bits, element).item() if is_scalar else self.part_of_array(bits, element)

@@ -2,15 +2,14 @@
 
 import os
 import pathlib
-import weakref
+from functools import partial
 from typing import Any, Literal, Self
 
 from . import _engine
 from ._builder import builder_for
-from ._error import Error
-from ._settings import Compression, FrameworkName, Location, Path, Settings
+from ._handle import Handle
+from ._settings import Compression, FrameworkName, Location, Path, Settings, natural
 from ._simplifier import saveable
-from ._turns import Turns
 
 
 class Checkpoints:
@@ -41,81 +40,54 @@ class Checkpoints:
             raise ValueError('`keep_best` goes with `better`, which is "lower" or "higher"')
         if Location.of(folder).is_url:
             raise ValueError("checkpoints need a folder, and not a URL")
-        self._settings = Settings(compression, sync).for_engine()
-        self._rotation = (keep_last, keep_best, better == "lower")
+        builder_for(framework)
         self._framework = framework
-        self._folder = os.path.abspath(folder)
-        self._open()
-
-    def _open(self) -> None:
-        native = _engine.Checkpoints(self._folder, *self._rotation, self._settings)
-        self._native: _engine.Checkpoints | None = native
-        self._process = os.getpid()
-        self._turns = Turns(self._folder)
-        self._waiter = weakref.finalize(self, _wait, native, self._process)
-
-    def _turn(self) -> Turns:
-        # A thread that was saving does not exist in a child of `fork`.
-        if self._process != os.getpid() and self._turns.is_taken:
-            self._open()
-        return self._turns
-
-    def _opened(self) -> _engine.Checkpoints:
-        if self._native is None:
-            raise Error("the checkpoints are closed")
-        return self._native
+        folder = os.path.abspath(folder)
+        settings = Settings(compression, sync).for_engine()
+        opened = partial(_engine.Checkpoints, folder, keep_last, keep_best, better == "lower", settings)
+        self._handle = Handle(opened(), folder, opened, is_writer=True)
 
     def save(self, step: int, value: Any, metric: float | None = None) -> None:
         """Saves a value as the checkpoint of a step. When this returns, the value may change again."""
         prepared = saveable(value, str(self.path(step)))
         # A loss may still be a tensor that is a part of its graph.
         number = None if metric is None else float(getattr(metric, "item", lambda: metric)())
-        with self._turn():
-            self._opened().save(step, prepared, number)
+        self._handle.call(_engine.Checkpoints.save, step, prepared, number)
 
     def latest(self, *, framework: FrameworkName | None = None, device: Any = None) -> tuple[int, Any] | None:
         """Returns the step and the value of the last checkpoint that is whole, or `None` if there is none.
 
         If there are checkpoints and all are damaged, that is an error, so that it is not taken for a new run.
         """
-        with self._turn():
-            return self._opened().load("latest", builder_for(framework or self._framework, device))
+        return self._handle.call(_engine.Checkpoints.load, "latest", builder_for(framework or self._framework, device))
 
     def best(self, *, framework: FrameworkName | None = None, device: Any = None) -> tuple[int, Any] | None:
         """Does the same for the checkpoint that has the best metric."""
-        with self._turn():
-            return self._opened().load("best", builder_for(framework or self._framework, device))
+        return self._handle.call(_engine.Checkpoints.load, "best", builder_for(framework or self._framework, device))
 
     def steps(self) -> list[int]:
         """Returns the steps that have a checkpoint, in ascending order."""
-        with self._turn():
-            return self._opened().steps()
+        return self._handle.call(_engine.Checkpoints.steps)
 
     def damaged(self) -> list[int]:
         """Returns the steps that have been found damaged and passed over."""
-        with self._turn():
-            return self._opened().damaged()
+        return self._handle.call(_engine.Checkpoints.damaged)
 
     def path(self, step: int) -> pathlib.Path:
         """Returns the file of a step, whether or not it exists."""
-        with self._turn():
-            return self._opened().path(step)
+        return self._handle.call(_engine.Checkpoints.path, natural(step, "a step"))
 
     def rewind(self, step: int) -> None:
         """Moves the checkpoints after a step into the subfolder `superseded`, so that the run can go on there."""
-        with self._turn():
-            self._opened().rewind(step)
+        self._handle.call(_engine.Checkpoints.rewind, natural(step, "a step"))
 
     def wait(self) -> None:
         """Waits until every save so far is on the disk, and the old checkpoints are gone."""
-        with self._turn():
-            self._opened().wait()
+        self._handle.call(_engine.Checkpoints.wait)
 
     def close(self) -> None:
         """Waits, and lets another saver have the folder."""
-        with self._turn():
-            self._native = None
-            self._waiter()
+        self._handle.close()
 
     def __enter__(self) -> Self:
         return self
@@ -124,9 +96,4 @@ class Checkpoints:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<serde_hdf5.Checkpoints {self._folder!r}>"
-
-
-def _wait(native: _engine.Checkpoints, process: int) -> None:
-    if os.getpid() == process:
-        native.wait()
+        return f"<serde_hdf5.Checkpoints {self._handle.name!r}>"

@@ -125,7 +125,10 @@ def column_of(cells: Any) -> Any:
     if isinstance(cells, list | tuple | range):
         return _column_of_objects(list(cells))
     if not isinstance(cells, np.ndarray) and hasattr(cells, "__array__"):
-        cells = np.asarray(cells)
+        try:
+            cells = np.asarray(cells)
+        except (TypeError, RuntimeError) as cause:
+            raise Error(f"the columns of a table are NumPy's arrays, and this cannot be one: {cause}") from None
     if not isinstance(cells, np.ndarray) or cells.ndim == 0:
         raise Error(f"expected a list or an array as a column, found {type(cells).__name__}")
     if cells.dtype.names is not None and cells.ndim == 1:

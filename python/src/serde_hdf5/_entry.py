@@ -1,8 +1,8 @@
 """One value in an open file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from ._table import cells_of, table_of
 if TYPE_CHECKING:
     from ._archive import Archive
 
+Result = TypeVar("Result")
+
 # How many items an iteration reads at once, unless they are large.
 BATCH_ITEMS = 1024
 BATCH_ELEMENTS = 1 << 20
@@ -25,6 +27,7 @@ class Description(NamedTuple):
     element: str | None
     shape: tuple[int, ...] | None
     length: int | None
+    label: str | None
 
 
 class Entry:
@@ -40,24 +43,37 @@ class Entry:
         self._archive = archive
         self.path = "/" + path.strip("/")
         self._generation = -1
-        self._description = Description("", None, None, None)
+        self._description = Description("", None, None, None, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Entry, (self._archive, self.path)
 
+    def _call(self, method: Callable[..., Result], *arguments: Any) -> Result:
+        return self._archive._handle.call(method, self.path, *arguments)
+
     def _describe(self) -> Description:
-        archive = self._archive
-        if self._generation != archive._generation:
-            with archive._turn():
-                kind, element, shape, length = archive._native.describe(self.path)
-                self._description = Description(kind, element, None if shape is None else tuple(shape), length)
-                self._generation = archive._generation
+        generation = self._archive._generation
+        if self._generation != generation:
+            kind, element, shape, length, label = self._call(_engine.Archive.describe)
+            self._description = Description(kind, element, None if shape is None else tuple(shape), length, label)
+            self._generation = generation
         return self._description
+
+    def _label_of_items(self) -> str | None:
+        if self._describe().kind not in ("Array", "Sequence"):
+            return None
+        _, _, of_items = (self._describe().label or self._label_from_parent() or "").partition("/")
+        return of_items or None
+
+    def _label_from_parent(self) -> str | None:
+        """A sequence has the label that all its items share."""
+        parent, _, name = self.path.rpartition("/")
+        return Entry(self._archive, parent)._label_of_items() if name.isdecimal() else None
 
     @property
     def shape(self) -> tuple[int, ...] | None:
         """The shape of an array or a number, or the length of another sequence. Anything else has none."""
-        kind, _, shape, length = self._describe()
+        kind, _, shape, length, _ = self._describe()
         if shape is None and kind == "Sequence" and length is not None:
             return (length,)
         return shape
@@ -81,8 +97,7 @@ class Entry:
         """Returns the keys of a dict, the columns of a table, or the positions of another sequence."""
         if self._is_table():
             return list(self._column(range(min(len(self), 1)), self._archive._builder))
-        with self._archive._turn():
-            keys = self._archive._native.keys(self.path, Builder())
+        keys = self._call(_engine.Archive.keys, Builder())
         return [tuple(key.tolist()) if isinstance(key, np.ndarray) else key for key in keys]
 
     def load(self) -> Any:
@@ -94,12 +109,10 @@ class Entry:
             # A table cannot hold shared values or trees, which are then a list.
             with suppress(UnsupportedError):
                 return self._column(range(len(self)), builder)
-        with self._archive._turn():
-            return self._archive._native.load(self.path, builder)
+        return self._call(_engine.Archive.load, self._label_from_parent(), builder)
 
     def _is_table(self) -> bool:
-        with self._archive._turn():
-            return self._archive._native.is_table(self.path)
+        return self._call(_engine.Archive.is_table)
 
     def _is_column(self) -> bool:
         """Tells whether it is a field of all records of a table, and no plain array."""
@@ -109,22 +122,24 @@ class Entry:
         return Entry(self._archive, parent)._is_table()
 
     def _column(self, rows: Sequence[int], builder: Builder) -> Any:
-        with self._archive._turn():
-            native = self._archive._native
-            if not rows:
-                column = native.column(self.path, 0, 0, builder)
-            elif isinstance(rows, range) and rows.step == 1:
-                column = native.column(self.path, rows.start, rows.stop, builder)
-            else:
-                column = native.gathered_column(self.path, list(rows), builder)
-            return table_of(column) if isinstance(column, Records) else cells_of(column)
+        if not rows:
+            column = self._call(_engine.Archive.column, 0, 0, builder)
+        elif isinstance(rows, range) and rows.step == 1:
+            column = self._call(_engine.Archive.column, rows.start, rows.stop, builder)
+        else:
+            column = self._call(_engine.Archive.gathered_column, list(rows), builder)
+        return table_of(column) if isinstance(column, Records) else cells_of(column)
 
     def _member(self, path: str) -> "Entry":
         # A key that holds a slash is found by the name that `keys` gives it.
         name = _engine.escape_name(path)
-        if path and name != path:
+        if name != path and (path or self.path != "/"):
             with suppress(NotFoundError):
                 return self._below(name)
+        # So is the column of a nested record.
+        if "." in path and self._is_table():
+            with suppress(NotFoundError):
+                return self._below(path.replace(".", "/"))
         return self._below(path)
 
     def _below(self, path: str) -> "Entry":
@@ -132,9 +147,7 @@ class Entry:
         try:
             entry._describe()
         except RangeError as past_the_end:
-            error = NotFoundError(past_the_end.message, past_the_end.path)
-            error.file = past_the_end.file
-            raise error from None
+            raise NotFoundError(past_the_end.message, past_the_end.path, past_the_end.file) from None
         return entry
 
     def _has_member(self, path: str) -> bool:
@@ -155,7 +168,7 @@ class Entry:
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, str):
             return self._member(index)
-        _, element, shape, _ = self._describe()
+        _, element, shape, _, _ = self._describe()
         if element is not None and shape is not None:
             return self._archive._builder.part_of_array(self._bits(index, shape), element)
         if index is Ellipsis or (isinstance(index, tuple) and not index):
@@ -167,22 +180,18 @@ class Entry:
         return self._part_of_sequence(index)
 
     def _bits(self, index: Any, shape: tuple[int, ...]) -> Array:
-        archive = self._archive
+        builder = self._archive._builder
         if type(index) is int and shape:
             row = _indexing.position(index, shape[0])
-            with archive._turn():
-                return archive._native.rows(self.path, [row], archive._builder).reshape(shape[1:])
-
+            return self._call(_engine.Archive.rows, [row], builder).reshape(shape[1:])
         if box := _indexing.plain_box(index, shape):
-            with archive._turn():
-                return archive._native.slice(self.path, *box, archive._builder)
+            return self._call(_engine.Archive.slice, *box, builder)
 
         wanted, rest = _indexing.plan(index, shape)
-        with archive._turn():
-            if isinstance(wanted, _indexing.Box):
-                bits = archive._native.slice(self.path, *wanted, archive._builder)
-            else:
-                bits = archive._native.rows(self.path, wanted, archive._builder)
+        if isinstance(wanted, _indexing.Box):
+            bits = self._call(_engine.Archive.slice, *wanted, builder)
+        else:
+            bits = self._call(_engine.Archive.rows, wanted, builder)
         part = np.asarray(bits[rest])
         # PyTorch takes no negative stride, which NumPy leaves on an axis of one element.
         return part.copy() if any(stride < 0 for stride in part.strides) else part
@@ -203,8 +212,7 @@ class Entry:
         return self._items(list(rows))
 
     def _items(self, rows: list[int]) -> list[Any]:
-        with self._archive._turn():
-            return self._archive._native.items(self.path, rows, self._archive._builder)
+        return self._call(_engine.Archive.items, rows, self._label_of_items(), self._archive._builder)
 
     def __getitems__(self, rows: Sequence[int]) -> list[Any]:
         """Returns the items at some positions. PyTorch's `DataLoader` asks for a batch so."""
@@ -217,7 +225,7 @@ class Entry:
         if self._is_dict():
             yield from self.keys()
             return
-        _, element, shape, _ = self._describe()
+        _, element, shape, _, _ = self._describe()
         # The items of any other sequence may be whole models.
         batch = BATCH_ITEMS if self._is_table() or self._is_column() else 1
         if element is not None and shape is not None:
@@ -232,4 +240,4 @@ class Entry:
         return np.asarray(self._load(Builder()), dtype)
 
     def __repr__(self) -> str:
-        return f"<serde_hdf5.Entry {self.path!r} of {self._archive._name!r}>"
+        return f"<serde_hdf5.Entry {self.path!r} of {self._archive._handle.name!r}>"

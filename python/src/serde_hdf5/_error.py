@@ -24,11 +24,11 @@ class Error(Exception):
 
     __module__ = "serde_hdf5"
 
-    def __init__(self, message: str, path: str | None = None) -> None:
+    def __init__(self, message: str, path: str | None = None, file: str | None = None) -> None:
         super().__init__(message)
         self.message = message
         self.path = path
-        self.file: str | None = None
+        self.file = file
 
     def __str__(self) -> str:
         text = ": ".join(part for part in (self.file, self.path, self.message) if part)
@@ -60,9 +60,7 @@ def from_engine(
         return OSError(code, message.removesuffix(f" (os error {code})"), file, code)
     if io_kind in ERRNO_OF_KIND:
         return OSError(ERRNO_OF_KIND[io_kind], message, file)
-    error = CLASS_OF_KIND.get(kind, Error)(message, None if path == "/" else path)
-    error.file = file
-    return error
+    return CLASS_OF_KIND.get(kind, Error)(message, None if path == "/" else path, file)
 
 
 def within(error: BaseException, step: str) -> BaseException:

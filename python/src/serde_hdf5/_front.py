@@ -46,6 +46,8 @@ def load(
 
     Raises `Error` for a file that cannot be loaded, and `OSError` for one that cannot be opened.
     """
-    builder = builder_for(framework, device, mmap=mmap)
+    builder = builder_for(framework, device)
     with Archive(Location.of(path), "read", framework, Settings(check_seal=check_seal, max_bytes=max_bytes)) as archive:
+        if mmap:
+            builder.map_arrays(archive._source.identity)
         return archive._load_at(at, builder)

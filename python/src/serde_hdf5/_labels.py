@@ -7,11 +7,13 @@ from collections.abc import Set as AbstractSet
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
+from ._elements import COMMON_TYPES
 from ._parts import Labelled
+from ._table import Table
 
 SEQUENCES: dict[str, Callable[[Any], Any]] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
-# What PyTorch's `state_dict` says of a module whose layout has never changed.
-FIRST_VERSION = {"version": 1}
 
 
 def labelled(value: object) -> Labelled | None:
@@ -33,9 +35,26 @@ def labelled(value: object) -> Labelled | None:
 
 def _metadata_of(state: object) -> str:
     """PyTorch keeps the versions of a model's modules in an attribute of its state."""
-    metadata = getattr(state, "_metadata", {})
-    changed = {name: entry for name, entry in metadata.items() if entry != FIRST_VERSION}
-    return json.dumps(changed, separators=(",", ":"), default=str) if changed else ""
+    metadata = getattr(state, "_metadata", None)
+    return "" if metadata is None else json.dumps(metadata, separators=(",", ":"), default=str)
+
+
+def empty_table(table: Table) -> Labelled:
+    """A sequence of no records has no columns in the file, so its label names them."""
+    dtypes = {name: getattr(cells, "dtype", None) for name, cells in table.items()}
+    names = {name: dtype.name if isinstance(dtype, np.dtype) else None for name, dtype in dtypes.items()}
+    return Labelled(f"Table {json.dumps(names)}", [])
+
+
+def restore_empty_table(label: str | None) -> Table | None:
+    if label is None or not label.startswith("Table "):
+        return None
+    with suppress(AttributeError, TypeError, ValueError, RecursionError):
+        names = json.loads(label.removeprefix("Table "))
+        return Table(
+            {key: np.empty(0, name if name in COMMON_TYPES.values() else object) for key, name in names.items()}
+        )
+    return None
 
 
 def in_order(items: AbstractSet[Any]) -> list[Any]:

@@ -1,16 +1,18 @@
 """What a file says about a value beyond its content, kept for a later save.
 
-A dict holds that under keys of the type `Mark`. For a NumPy array it is noted here, for as long as the
+A dict holds that under keys of the type `Mark`. For an array it is noted here, for as long as the
 array lives. So a loaded value is always of a plain type.
 """
 
 import weakref
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ._error import Error
-from ._parts import Array, Mark, Tied, Typed, Versioned
+from ._parts import Mark, Tied, Typed, Versioned
+
+AnyArray = TypeVar("AnyArray")
 
 MAX_VERSION = (1 << 32) - 1
 RANKS = {mark: rank for rank, mark in enumerate(Mark)}
@@ -28,15 +30,15 @@ class Notes(NamedTuple):
 
 NO_NOTES = Notes()
 # By the `id` of each array. The weak reference removes its entry.
-_notes: dict[int, tuple[weakref.ref[Array], Notes]] = {}
+_notes: dict[int, tuple[weakref.ref[Any], Notes]] = {}
 
 
-def notes_of(array: Array) -> Notes:
+def notes_of(array: object) -> Notes:
     entry = _notes.get(id(array))
     return NO_NOTES if entry is None else entry[1]
 
 
-def note(array: Array, notes: Notes) -> Array:
+def note(array: AnyArray, notes: Notes) -> AnyArray:
     if notes is not NO_NOTES:
         key = id(array)
         forget = _notes.pop
@@ -78,7 +80,7 @@ def unmarked(value: dict[Any, Any]) -> Any:
     if Mark.TYPE in marks:
         content = Typed(checked_type_name(marks[Mark.TYPE], Error), content)
     if marks.get(Mark.SHARED):
-        content = Tied(id(value), content)
+        content = Tied(value, content)
     return content
 
 

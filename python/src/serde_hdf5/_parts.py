@@ -78,9 +78,9 @@ class Versioned(NamedTuple):
 
 
 class Tied(NamedTuple):
-    """One holder of the value that has this number."""
+    """One holder of a value. All its holders have the same object as their `identity`."""
 
-    number: int
+    identity: object
     value: Any
 
 
@@ -97,6 +97,8 @@ class Sparse(NamedTuple):
     offsets: Any
     indices: Any
     values: Any
+    # Whether the matrix stands for the sequence of its rows.
+    is_of_vectors: bool
 
 
 class Masked(NamedTuple):

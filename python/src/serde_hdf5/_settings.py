@@ -46,3 +46,9 @@ class Settings(NamedTuple):
         return _engine.Settings(
             compression=codec, sync=bool(self.sync), check_seal=bool(self.check_seal), max_bytes=self.max_bytes
         )
+
+
+def natural(number: int, meaning: str) -> int:
+    if number < 0:
+        raise ValueError(f"{meaning} cannot be {number}")
+    return number

@@ -13,15 +13,16 @@ import numpy as np
 from . import _engine, _frameworks, _labels
 from ._columns import column_of, has_own_index, is_frame, is_pandas_column, records_of, table_of_frame
 from ._elements import address_of, dense, element_of, narrowed
+from ._entry import Entry
 from ._error import Error
 from ._marks import NO_NOTES, Notes, notes_of, unmarked
 from ._parts import Array, Attributed, Dense, Labelled, Masked, Pairs, Records, Sparse, Tied
 from ._table import Table, items_of
 
 
-def saveable(value: Any, file: str, path: str = "", *, has_labels: bool = True) -> _engine.Saveable:
+def saveable(value: Any, file: str, path: str = "", *, is_for_log: bool = False) -> _engine.Saveable:
     """Returns a value as the engine saves it. `file` and `path` say where it is going, for an error."""
-    simplifier = Simplifier(has_labels)
+    simplifier = Simplifier(is_for_log)
     try:
         first_try = _engine.Saveable(value, simplifier)
         return _engine.Saveable(value, simplifier) if simplifier.learn() else first_try
@@ -37,20 +38,20 @@ class Simplifier:
     If either is so, the engine goes through the value a second time.
     """
 
-    def __init__(self, has_labels: bool) -> None:
-        self.has_labels = has_labels
+    def __init__(self, is_for_log: bool) -> None:
+        self.is_for_log = is_for_log
         self._frameworks = _frameworks.in_use()
         self._holders: dict[Hashable, int] = {}
         self._has_tensors = False
         self._has_numpy = False
-        self._tie_numbers: dict[Hashable, int] = {}
+        self._ties: dict[Hashable, object] = {}
         self._labels_numpy = False
 
     def learn(self) -> bool:
         """Takes in what the first pass has shown, and tells whether that changes anything."""
         tied = [key for key, holders in self._holders.items() if holders > 1]
-        self._tie_numbers = {key: number for number, key in enumerate(tied)}
-        self._labels_numpy = self.has_labels and self._has_tensors and self._has_numpy
+        self._ties = {key: object() for key in tied}
+        self._labels_numpy = not self.is_for_log and self._has_tensors and self._has_numpy
         return bool(tied) or self._labels_numpy
 
     def simplify(self, value: Any, is_in_list: bool) -> Any:
@@ -61,7 +62,7 @@ class Simplifier:
                 part, key = described
                 self._has_tensors = True
                 # In a log, a loss is a number.
-                if not self.has_labels and type(part) is Dense and not part.shape:
+                if self.is_for_log and type(part) is Dense and not part.shape:
                     return part._replace(form="plain")
                 return self._held(key, part)
         # The engine passes a dict on only if it has marks.
@@ -74,16 +75,24 @@ class Simplifier:
         if isinstance(value, int | float | str | bytes | os.PathLike):
             return _plain_scalar(value)
         if isinstance(value, Table):
-            return _described(records_of(value))
+            return self._table(value)
+        if isinstance(value, Entry):
+            return value.load()
         return _labels.labelled(value) or _collection(value)
+
+    def _table(self, table: Table) -> Any:
+        records = records_of(table)
+        if records.length == 0 and table and not self.is_for_log:
+            return _labels.empty_table(table)
+        return _described(records)
 
     def _held(self, key: Hashable, part: Any) -> Any:
         # The rows of a log cannot be tied.
-        if key is None or not self.has_labels:
+        if key is None or self.is_for_log:
             return part
         self._holders[key] = self._holders.get(key, 0) + 1
-        if self._tie_numbers and key in self._tie_numbers:
-            return Tied(self._tie_numbers[key], part)
+        if self._ties and key in self._ties:
+            return Tied(self._ties[key], part)
         return part
 
     def _numpy(self, value: Any, is_in_list: bool) -> Any:
@@ -104,7 +113,7 @@ class Simplifier:
             part = Labelled("numpy", part)
 
         if notes.is_shared:
-            return Tied(id(value), part)
+            return Tied(value, part)
         # In a list, arrays of one shape are the rows of one array.
         if is_in_list or array.size == 0 or array.ndim == 0:
             return part
@@ -224,4 +233,5 @@ def _sparse(array: Any) -> Sparse:
         lines.sum_duplicates()
     entries = slice(lines.indptr[-1])
     buffers = (lines.indptr, lines.indices[entries], lines.data[entries])
-    return Sparse(lines.format == "csr", lines.shape, *map(_described, buffers))
+    offsets, indices, values = map(_described, buffers)
+    return Sparse(lines.format == "csr", lines.shape, offsets, indices, values, notes_of(array).form == "sparse")

@@ -1,7 +1,7 @@
 """Loading a file into a PyTorch module."""
 
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from . import _engine, _frameworks
 from ._archive import Archive
 from ._builder import Source, TensorBuilder
 from ._error import Error
-from ._frameworks.torch import DTYPES, is_plain_memory, view_of
+from ._frameworks.torch import DTYPES, has_data, is_plain_memory, view_of
 from ._marks import marks_of
 from ._parts import Mark
 from ._settings import Location, Path, Settings
@@ -32,20 +32,14 @@ def load_model(path: Path, model: Any, at: str = "", strict: bool = True) -> Any
     It returns what `model.load_state_dict` does, and raises that method's errors for keys and shapes that do
     not fit. After any error, the module may have some of the new weights.
     """
-    builder = _StateBuilder()
     with Archive(Location.of(path), "read", "torch", Settings()) as archive:
-        stored = archive._load_at(at, builder)
-        targets = model.state_dict()
-        state: Any = OrderedDict()
-        for name, value in _flattened(stored, "", targets):
-            if name in state:
-                error = Error(f"two values have the name `{name}` once their paths are joined by dots", f"/{at}")
-                error.file = archive._name
-                raise error
-            state[name] = value
-        state._metadata = getattr(stored, "_metadata", None)
-        _read(state, targets, builder)
-    return model.load_state_dict(state, strict=strict)
+        stored = archive._load_at(at, _StateBuilder())
+        loader = _Loader(model, archive)
+        for name, steps, value in loader.flattened(stored, "", ()):
+            loader.add(name, (at, *steps), value)
+        loader.read_all()
+    loader.state._metadata = getattr(stored, "_metadata", None)
+    return model.load_state_dict(loader.state, strict=strict)
 
 
 class _Unread(NamedTuple):
@@ -63,80 +57,109 @@ class _StateBuilder(TensorBuilder):
         self.arrays = "unread"
 
     def array(self, source: Source, element: str, shape: Sequence[int], form: str, label: str | None) -> Any:
-        if isinstance(source, _engine.UnreadArray) and label in (None, "numpy") and element in DTYPES:
+        label = None if label == "numpy" else label
+        if isinstance(source, _engine.UnreadArray) and label is None and element in DTYPES:
             return _Unread(source, element, tuple(shape))
-        return super().array(source, element, shape, form, None if label == "numpy" else label)
+        return super().array(source, element, shape, form, label)
 
     def shared(self, value: Any) -> Any:
         return value
 
-    def read(self, value: Any) -> Any:
-        """Returns a value with all its tensors read."""
-        if isinstance(value, _Unread):
-            return super().array(value.array, value.element, value.shape, "tensor", None)
-        if type(value) in (dict, OrderedDict):
-            return type(value)((key, self.read(item)) for key, item in value.items())
-        if type(value) in (list, tuple):
-            return type(value)(map(self.read, value))
-        return value
+
+class _Loader:
+    """It puts each tensor where it belongs, and makes a state in which `load_state_dict` finds nothing to copy."""
+
+    def __init__(self, model: Any, archive: Archive) -> None:
+        self.state: Any = OrderedDict()
+        self._archive = archive
+        self._targets = model.state_dict()
+        modules = model.named_modules(remove_duplicate=False)
+        self._hooked = tuple(f"{name}." if name else "" for name, module in modules if _has_own_way(module))
+        self._reads: dict[Hashable, tuple[_engine.UnreadArray, Any]] = {}
+
+    def flattened(self, value: Any, name: str, steps: tuple[Any, ...]) -> Iterator[tuple[str, tuple[Any, ...], Any]]:
+        """Yields each tensor with its dotted name, and with the keys that lead to it."""
+        prefix = f"{name}." if name else ""
+        if isinstance(value, _Unread | torch.Tensor) or name.endswith(EXTRA_STATE):
+            yield name, steps, value
+        elif name in self._targets and isinstance(value, int | float | list | tuple):
+            yield name, steps, _as_tensor(value)
+        elif Mark.VALUE in marks_of(value):
+            yield from self.flattened(value[Mark.VALUE], name, steps)
+        elif isinstance(value, dict | list | tuple):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                if type(key) is not Mark:
+                    yield from self.flattened(item, f"{prefix}{key}", (*steps, key))
+
+    def add(self, name: str, place: tuple[Any, ...], value: Any) -> None:
+        """`place` is a path in the file, and then the keys that lead on from there to the value."""
+        target = self._targets.get(name)
+        if name in self.state:
+            raise self._error(place, f"two values have the name `{name}` once their paths are joined by dots")
+        if _is_ordinary(target) and not has_data(target):
+            raise self._error(place, "the module's tensor has no memory to read into")
+
+        if name.endswith(EXTRA_STATE):
+            self.state[name] = self._archive._load_at(_path_of(place), self._archive._builder)
+        elif isinstance(value, _Unread):
+            self.state[name] = self._placed(name, value, target)
+        else:
+            self.state[name] = value
+
+    def _placed(self, name: str, stored: _Unread, target: Any) -> Any:
+        dtype = DTYPES[stored.element]
+        # A module's own code may look at the stored tensors and at its old ones.
+        if name.startswith(self._hooked):
+            return self._read(stored)
+        if target is None:
+            return torch.empty(stored.shape, dtype=dtype, device="meta")
+        if not _is_ordinary(target) or target.shape != stored.shape:
+            return self._read(stored)
+
+        # Of tied parameters the last one counts, as in PyTorch.
+        view = view_of(target)
+        self._reads.pop(view, None)
+        if target.dtype == dtype and is_plain_memory(target):
+            self._reads[view] = (stored.array, target)
+            return target
+        return target.copy_(self._read(stored))
+
+    def _read(self, stored: _Unread) -> Any:
+        return self._archive._builder.array(*stored, "tensor", None)
+
+    def read_all(self) -> None:
+        """Reads side by side, unless some tensors are views of the same memory."""
+        reads = [(array, target.data_ptr()) for array, target in self._reads.values()]
+        spans = sorted((target.data_ptr(), target.nbytes) for _, target in self._reads.values())
+        are_apart = all(start + size <= following for (start, size), (following, _) in pairwise(spans))
+        for batch in [reads] if are_apart else ([read] for read in reads):
+            _engine.read_into(batch)
+
+    def _error(self, place: tuple[Any, ...], message: str) -> Error:
+        return Error(message, _path_of(place), self._archive._handle.name)
 
 
-def _flattened(value: Any, name: str, targets: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    prefix = f"{name}." if name else ""
-    if isinstance(value, _Unread | torch.Tensor) or name.endswith(EXTRA_STATE):
-        yield name, value
-    elif name in targets and isinstance(value, int | float | list | tuple):
-        yield name, _stacked(value)
-    elif Mark.VALUE in marks_of(value):
-        yield from _flattened(value[Mark.VALUE], name, targets)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if type(key) is not Mark:
-                yield from _flattened(item, f"{prefix}{key}", targets)
-    elif isinstance(value, list | tuple):
-        for index, item in enumerate(value):
-            yield from _flattened(item, f"{prefix}{index}", targets)
+def _path_of(place: tuple[Any, ...]) -> str:
+    at, *keys = place
+    return "/" + "/".join([at.strip("/"), *(_engine.escape_name(str(key)) for key in keys)]).lstrip("/")
 
 
-def _stacked(numbers: Any) -> Any:
+def _has_own_way(module: Any) -> bool:
+    """Tells whether code other than that of PyTorch's basic layers sees the module's part of a state."""
+    kind = type(module)
+    methods = (kind._load_from_state_dict, kind.load_state_dict)
+    is_basic = all(method.__module__.startswith("torch.nn.modules.") for method in methods)
+    return not is_basic or bool(module._load_state_dict_pre_hooks)
+
+
+def _is_ordinary(target: Any) -> bool:
+    is_tensor = type(target) is torch.Tensor
+    return is_tensor and target.layout == torch.strided and not (target.is_meta or target.is_quantized)
+
+
+def _as_tensor(numbers: Any) -> Any:
     """Returns plain numbers as a tensor that loses nothing. PyTorch reports anything else."""
     try:
         return torch.from_numpy(np.array(numbers))
     except (TypeError, ValueError):
         return numbers
-
-
-def _read(state: dict[str, Any], targets: dict[str, Any], builder: _StateBuilder) -> None:
-    """Puts each tensor where it belongs, so that `load_state_dict` finds nothing left to copy."""
-    # Only then can a hook of the module need a tensor that has another name.
-    is_any_missing = any(name not in state for name in targets)
-    direct = {}
-    for name, value in state.items():
-        target: Any = targets.get(name)
-        if not isinstance(value, _Unread):
-            state[name] = builder.read(value)
-        elif target is None and not is_any_missing:
-            state[name] = torch.empty(value.shape, dtype=DTYPES[value.element], device="meta")
-        elif not _fits(value, target) or name.endswith(EXTRA_STATE):
-            state[name] = builder.read(value)
-        elif is_plain_memory(target) and target.dtype == DTYPES[value.element]:
-            # Of tied parameters the last one counts, as in PyTorch.
-            direct[view_of(target)] = (value.array, target)
-            state[name] = target
-        else:
-            state[name] = target.copy_(builder.read(value))
-
-    for reads in _without_overlaps(list(direct.values())):
-        _engine.read_into([(array, target.data_ptr()) for array, target in reads])
-
-
-def _fits(stored: _Unread, target: Any) -> bool:
-    is_ordinary = type(target) is torch.Tensor and not target.is_meta and not target.is_quantized
-    return is_ordinary and target.shape == stored.shape
-
-
-def _without_overlaps(reads: list[tuple[_engine.UnreadArray, Any]]) -> list[list[tuple[_engine.UnreadArray, Any]]]:
-    """Returns the reads as one batch, or one by one if some tensors are views of the same memory."""
-    spans = sorted((target.data_ptr(), target.nbytes) for _, target in reads)
-    is_apart = all(start + size <= following for (start, size), (following, _) in pairwise(spans))
-    return [reads] if is_apart else [[read] for read in reads]

@@ -157,6 +157,11 @@ impl Entry<'_> {
         self.value.marks().ok()?.version
     }
 
+    /// Its [label](crate::Value::Labelled), if it has one and the options ask for labels.
+    pub fn label(&self) -> Option<&str> {
+        self.value.marks().ok()?.label
+    }
+
     /// A number that two entries share exactly if they are one HDF5 object, as tied weights are.
     pub fn object_id(&self) -> Option<u128> {
         let (file, address) = self.value.origin()?.object.identity();

@@ -178,7 +178,10 @@ fn what_only_a_value_holds_survives() {
     for name in names {
         let original: Value = serde_hdf5::from_file(golden.join(name)).unwrap();
         let back = folder.path().join(name).with_extension("back");
-        assert_eq!(serde_hdf5::from_file::<Value>(back).unwrap(), original);
+        let back: Value = serde_hdf5::from_file(back).unwrap();
+        // To Python, a link is its path.
+        let expected = format!("{original:?}").replace("Link(", "String(");
+        assert_eq!(format!("{back:?}"), expected);
     }
 }
 

@@ -35,11 +35,8 @@ def view_of(tensor: Any) -> Hashable:
 
 
 def is_plain_memory(tensor: Any) -> bool:
-    """Tells whether the engine can take a tensor's memory for its elements in row-major order."""
-    is_lazy = tensor.is_conj() or tensor.is_neg()
-    return (
-        _holds_own_elements(tensor) and tensor.is_cpu and tensor.is_contiguous() and not is_lazy and _is_whole(tensor)
-    )
+    """Tells whether the memory of a tensor that `has_data` is its elements in row-major order."""
+    return bool(tensor.is_cpu and tensor.is_contiguous() and not (tensor.is_conj() or tensor.is_neg()))
 
 
 def _holds_own_elements(tensor: Any) -> bool:
@@ -47,10 +44,14 @@ def _holds_own_elements(tensor: Any) -> bool:
     return tensor.layout == torch.strided and not (is_wrapper or tensor.is_nested or torch.nn.parameter.is_lazy(tensor))
 
 
-def _is_whole(tensor: Any) -> bool:
-    """FSDP frees the storage of a tensor, and leaves its shape."""
-    end = (tensor.storage_offset() + tensor.numel()) * tensor.element_size()
-    return bool(end <= tensor.untyped_storage().nbytes() or tensor.numel() == 0)
+def has_data(tensor: Any) -> bool:
+    """FSDP frees the storage of a dense tensor, and leaves its shape."""
+    span = tensor.numel()
+    if span == 0 or tensor.is_meta:
+        return not tensor.is_meta
+    if not tensor.is_contiguous():
+        span = 1 + sum((length - 1) * stride for length, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    return bool((tensor.storage_offset() + span) * tensor.element_size() <= tensor.untyped_storage().nbytes())
 
 
 def _dense(tensor: Any) -> Dense:
@@ -59,11 +60,11 @@ def _dense(tensor: Any) -> Dense:
         raise Error(f"this {kind} cannot be saved; make it an ordinary dense tensor")
     if tensor.dtype not in ELEMENTS:
         raise Error(f"a tensor of {tensor.dtype} cannot be saved")
+    if not has_data(tensor):
+        raise Error("the tensor has no data")
     element = ELEMENTS[tensor.dtype]
     if is_plain_memory(tensor):
         return Dense(element, tensor.shape, "tensor", tensor.data_ptr(), tensor.untyped_storage())
-    if tensor.is_meta or (tensor.numel() > 0 and tensor.untyped_storage().nbytes() == 0):
-        raise Error("the tensor has no data")
 
     def copy() -> tuple[int, Any]:
         plain = torch.empty(shape, dtype=dtype, device="cpu").copy_(tensor.detach())
