@@ -32,7 +32,10 @@ ROWS = 1_000_000
 Work = Callable[[], Any]
 
 
-def seconds(work: Work) -> float:
+def seconds(work: Work, output: Path | None) -> float:
+    if output is not None:
+        output.unlink(missing_ok=True)
+        os.sync()
     start = time.perf_counter()
     result = work()
     elapsed = time.perf_counter() - start
@@ -40,11 +43,16 @@ def seconds(work: Work) -> float:
     return elapsed
 
 
-def compare(name: str, ours: Work, peer: str, theirs: Work, calls: int = 1) -> None:
-    """Prints the medians of rounds in which the two take turns. Each work makes so many calls."""
+def compare(
+    name: str, ours: Work, peer: str, theirs: Work, calls: int = 1, outputs: tuple[Any, Any] = (None, None)
+) -> None:
+    """Prints the medians of rounds in which the two take turns. Each work makes so many calls.
+
+    Their `outputs` are removed beforehand, so that a save makes a new file.
+    """
     ours(), theirs()
     gc.collect()
-    rounds = [(seconds(ours), seconds(theirs)) for _ in range(ROUNDS)]
+    rounds = [(seconds(ours, outputs[0]), seconds(theirs, outputs[1])) for _ in range(ROUNDS)]
     own, other = (1000 * statistics.median(times) / calls for times in zip(*rounds, strict=True))
     print(f"| {name} | {peer} | {own:.3g} | {other:.3g} | {own / other:.2f} |", flush=True)
 
@@ -72,6 +80,7 @@ def weights(name: str, model: Any, folder: Path) -> None:
         lambda: serde_hdf5.save(ours, state),
         "`torch.save`",
         lambda: synced(torch.save, state, pickled),
+        outputs=(ours, pickled),
     )
     compare(
         f"{name}: load", lambda: serde_hdf5.load(ours, framework="torch"), "`torch.load`", lambda: torch.load(pickled)

@@ -104,6 +104,14 @@ pub fn to_python<'py>(assembler: &mut Assembler<'_, 'py>, table: Table) -> PyRes
             let fields = (assembler.buffer(tags.into())?, described);
             assembler.classes.enums.bind(py).call1(fields)
         }
+        Buffers::Mixed { tags, parts } => {
+            let mut described = Vec::new();
+            for part in parts {
+                described.push((None::<&str>, to_python(assembler, part)?));
+            }
+            let fields = (assembler.buffer(tags.into())?, described);
+            assembler.classes.enums.bind(py).call1(fields)
+        }
         Buffers::Lists { offsets, items } if !matches!(items.buffers(), Buffers::Formed { .. }) => {
             let offsets = Vec::from_iter(offsets.into_iter().map(|offset| offset as u64));
             let fields = (

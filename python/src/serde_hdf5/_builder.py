@@ -11,7 +11,7 @@ from ._elements import BITS, NARROW_FLOATS, WIDE_INTEGERS, as_ml_dtype, numbers,
 from ._error import Error
 from ._maps import Identity, note_map
 from ._marks import NO_NOTES, Notes, as_shared, marked, note, notes_of
-from ._parts import UNIT, Array, Mark, Masked, Pairs, Records, Sparse
+from ._parts import UNIT, Array, Enums, Mark, Masked, Pairs, Records, Sparse
 from ._table import Table, items_of, table_of
 
 Source = _engine.Memory | _engine.UnreadArray
@@ -192,6 +192,8 @@ def _as_floats(items: list[Any]) -> Any:
 def _with_floats(column: Any) -> Any:
     if isinstance(column, Records):
         return column._replace(fields=[(name, mask, _with_floats(values)) for name, mask, values in column.fields])
+    if isinstance(column, Enums):
+        column = items_of(column)
     if not isinstance(column, list):
         return column
     present = np.fromiter((item is not None for item in column), bool, len(column))

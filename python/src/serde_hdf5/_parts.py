@@ -119,10 +119,13 @@ class Lists(NamedTuple):
 
 
 class Enums(NamedTuple):
-    """A loaded column of variants. Each is its name, and the column of its data or `None`."""
+    """A loaded column of variants. Each is its name, and the column of its data or `None`.
+
+    In a column of several kinds of value, each kind is a variant without a name.
+    """
 
     tags: Array
-    variants: list[tuple[str, Any]]
+    variants: list[tuple[str | None, Any]]
 
 
 class Records(NamedTuple):

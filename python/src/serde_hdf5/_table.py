@@ -70,6 +70,8 @@ def table_of(records: Records) -> Table:
         key = ".".join(path)
         table._paths[key] = path
         if mask is not None:
+            if isinstance(column, Enums):
+                column = items_of(column)
             has_none = isinstance(column, Masked) or (isinstance(column, list) and any(x is None for x in column))
             table._absences[key] = Absence(~mask, is_every_gap=not has_none)
             column = _with_more_gaps(mask, column)
@@ -168,7 +170,8 @@ def _variants_of(enums: Enums) -> Array:
     cells: Array = object_array([name for name, _ in enums.variants])[enums.tags]
     for tag, (name, data) in enumerate(enums.variants):
         if data is not None:
-            cells[enums.tags == tag] = object_array([{name: item} for item in items_of(data)])
+            items = items_of(data)
+            cells[enums.tags == tag] = object_array(items if name is None else [{name: item} for item in items])
     return cells
 
 

@@ -4,9 +4,10 @@ from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import torch
 
-from .._elements import NARROW_FLOATS, TYPE_NAMES
+from .._elements import BITS, NARROW_FLOATS, TYPE_NAMES, address_of
 from .._error import Error
 from .._parts import Array, Dense, Labelled
 
@@ -66,20 +67,25 @@ def _dense(tensor: Any) -> Dense:
     if is_plain_memory(tensor):
         return Dense(element, tensor.shape, "tensor", tensor.data_ptr(), tensor.untyped_storage())
 
-    def copy() -> tuple[int, Any]:
-        plain = torch.empty(shape, dtype=dtype, device="cpu").copy_(tensor.detach())
-        return plain.data_ptr(), plain
+    def copy() -> tuple[int, Array]:
+        # PyTorch's aligned blocks do not fit the gaps that earlier ones leave, so its heap would only grow.
+        bits = np.empty(shape, BITS[element])
+        _wrapped(bits, element).copy_(tensor.detach())
+        return address_of(bits), bits
 
-    shape, dtype = tensor.shape, tensor.dtype
+    shape = tensor.shape
     return Dense(element, shape, "tensor", None, copy)
+
+
+def _wrapped(bits: Array, element: str) -> Any:
+    plain = torch.from_numpy(bits)
+    return plain.view(DTYPES[element]) if element in NARROW_FLOATS else plain
 
 
 def tensor(bits: Array, element: str, device: Any) -> Any:
     if element not in DTYPES:
         return None
-    loaded = torch.from_numpy(bits)
-    if element in NARROW_FLOATS:
-        loaded = loaded.view(DTYPES[element])
+    loaded = _wrapped(bits, element)
     return loaded if device is None else loaded.to(device)
 
 
