@@ -5,6 +5,7 @@
 //! | locks on bytes | `F_OFD_SETLK` | the same | none | `LockFileEx` | none |
 //! | keeping libhdf5's writers out | `flock` | a lock on a byte | `flock` | a lock on a byte | none |
 //! | blocks ahead of a write | `fallocate` | none | none | none | none |
+//! | starting the disk before a sync | `sync_file_range` | none | none | none | none |
 //! | rights that a new file takes over | owner, mode, ACL | owner, mode | owner, mode | ACL | none |
 
 #[cfg_attr(unix, path = "unix.rs")]
