@@ -369,3 +369,11 @@ def test_a_log_takes_tensors_as_they_come(path: Path) -> None:
         assert file["steps/loss"][:].tolist() == [0, 0.5, 1]
     assert load(path, "steps")["loss"].tolist() == [0, 0.5, 1]
     assert load(path, "steps")["loss"].dtype == np.float32
+
+
+def test_the_optimizer_of_thousands_of_parameters(path: Path) -> None:
+    def moments(number: int) -> dict[str, Any]:
+        return {"step": torch.tensor(1.0), "mean": torch.full((1024,), number), "square": torch.full((1024,), -number)}
+
+    state = {number: moments(number) for number in range(4000)}
+    assert_same(again(path, state), state)

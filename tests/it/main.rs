@@ -25,6 +25,7 @@ mod loadable;
 mod loading;
 mod logs;
 mod long_tables;
+mod many_arrays;
 mod markers;
 mod model;
 mod parser;

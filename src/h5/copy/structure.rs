@@ -116,7 +116,7 @@ impl Copier<'_> {
         };
         self.copies.record(address, copy.address()?, Some(found_at));
         if original.kind() == ObjectKind::Datatype {
-            let copy = copy.share()?;
+            let copy = copy.share()?.awaiting_name()?;
             self.kept_open.insert(address, Pair { original, copy });
         }
         Ok(copy)
@@ -163,7 +163,7 @@ impl Copier<'_> {
                 "the fill value points to a dataset whose own fill value is a reference"
             );
         }
-        let copy = self.copy_of(address, user)?;
+        let copy = self.copy_of(address, user)?.awaiting_name()?;
         self.kept_open.insert(address, Pair { original, copy });
         Ok(())
     }

@@ -11,6 +11,7 @@ use hdf5_sys::h5p::H5P_DEFAULT;
 use hdf5_sys::h5r::H5Rdereference2;
 
 use super::Data;
+use super::spare_link::SpareLink;
 use crate::base::element::ElementType;
 use crate::base::error::Result;
 use crate::base::operation::Operation;
@@ -23,7 +24,8 @@ use crate::parse::Address;
 ///
 /// In a caller's file, a failed write may show only when the object closes, so end with [`Builder::close`].
 pub(crate) struct Builder {
-    /// It comes first so that it is closed before its file.
+    spare_link: Option<SpareLink>,
+    /// These two come first so that they are closed before their file.
     id: Id,
     file: Arc<LibraryFile>,
     operation: Arc<Operation>,
@@ -32,6 +34,7 @@ pub(crate) struct Builder {
 impl Builder {
     pub(in crate::h5) fn new(id: Id, file: Arc<LibraryFile>, operation: Arc<Operation>) -> Self {
         Self {
+            spare_link: None,
             id,
             file,
             operation,
@@ -87,7 +90,18 @@ impl Builder {
         Ok(Self::new(id, self.file.clone(), self.operation.uncounted()))
     }
 
+    /// The same builder, for an object that may have no name for a while. See [`SpareLink`].
+    pub(in crate::h5) fn awaiting_name(mut self) -> Result<Self> {
+        self.spare_link = Some(SpareLink::to(&self.id)?);
+        Ok(self)
+    }
+
+    fn release_spare_link(&self) -> Result<()> {
+        self.spare_link.as_ref().map_or(Ok(()), SpareLink::release)
+    }
+
     pub(crate) fn close(self) -> Result<()> {
+        self.release_spare_link()?;
         self.id.close()
     }
 
@@ -148,7 +162,7 @@ impl Builder {
                 H5P_DEFAULT
             ))?
         };
-        Ok(())
+        target.release_spare_link()
     }
 
     /// Gives the object at `address` one more name in this group.

@@ -193,7 +193,11 @@ impl Builder {
                 ))?
             },
         };
-        Ok(self.relative(Id(id)))
+        let dataset = self.relative(Id(id));
+        match new.name {
+            Some(_) => Ok(dataset),
+            None => dataset.awaiting_name(),
+        }
     }
 
     /// Creates a dataset of `bytes` zeros that has no name, and that nothing is written to.

@@ -7,6 +7,7 @@ mod compressor;
 mod data;
 pub(super) mod dataset;
 mod padding;
+mod spare_link;
 mod writer;
 
 pub(super) use attribute::AttributeCopy;
