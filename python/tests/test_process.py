@@ -12,9 +12,11 @@ from serde_hdf5 import load, save
 
 def test_ctrl_c_stops_a_save_and_leaves_the_old_file(path: Path) -> None:
     save(path, "old")
+    # A job in the background ignores SIGINT unless it sets a handler.
     # The thread can raise the signal only if the save lets go of the GIL.
     script = """
         import os, signal, threading, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         def interrupt():
             while not any(entry.stat().st_size > 1 << 20 for entry in os.scandir(os.path.dirname(path))):
                 time.sleep(0.001)
@@ -37,6 +39,7 @@ def test_a_signal_that_comes_during_the_sync_still_leaves_the_old_file(path: Pat
     script = """
         import ctypes, functools, signal
         from serde_hdf5._parts import Dense
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         class Owner:
             __del__ = functools.partial(getattr(ctypes.CDLL(None), "raise"), signal.SIGINT)
         byte = ctypes.c_uint8(1)
