@@ -8,11 +8,10 @@ use serde_hdf5::{OwnedEntry, Region, Tables, Tensor, Value, from_value};
 use crate::call::detached;
 use crate::exclusive::Exclusive;
 use crate::from_python::Saveable;
-use crate::memory::Memory;
 use crate::reading::Plan;
 use crate::settings::{Location, Settings};
 use crate::table;
-use crate::to_python::{Assembler, Object, assemble, assemble_items};
+use crate::to_python::{Assembler, Object, assemble, assemble_items, elements_of};
 
 /// An entry keeps what it has read, so only this many stay open.
 const MAX_OPEN_ENTRIES: usize = 64;
@@ -248,10 +247,5 @@ impl Archive {
 
 /// A part of an array as NumPy's array of its bits, which the package can index further.
 fn bits<'py>(tensor: Tensor, builder: &Object<'py>) -> PyResult<Object<'py>> {
-    let (element, shape) = (tensor.element_type().name(), tensor.shape().to_vec());
-    let memory = Memory::from(tensor);
-    builder.call_method1(
-        pyo3::intern!(builder.py(), "bits"),
-        (memory, element, shape),
-    )
+    builder.call_method1(pyo3::intern!(builder.py(), "bits"), elements_of(tensor))
 }

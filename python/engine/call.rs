@@ -11,6 +11,9 @@ use serde::ser::Error as _;
 /// Taking the GIL from a busy thread costs 5 ms, so signals are looked at only this often.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
+/// So many objects are converted between two chances for signals and for other threads.
+const OBJECTS_PER_TURN: usize = 1 << 16;
+
 thread_local! {
     /// The call that this thread is in. The library's own threads have none.
     static CURRENT: RefCell<Option<Call>> = const { RefCell::new(None) };
@@ -76,6 +79,22 @@ impl Call {
         }
         self.next_look = now + SIGNAL_INTERVAL;
         true
+    }
+}
+
+/// It counts the objects of a conversion, which holds the GIL.
+#[derive(Default)]
+pub struct Pacer(usize);
+
+impl Pacer {
+    /// Now and then it lets other threads run, and the handlers of signals.
+    pub fn count_object(&mut self, py: Python<'_>) -> PyResult<()> {
+        self.0 += 1;
+        if self.0.is_multiple_of(OBJECTS_PER_TURN) {
+            py.detach(|| ());
+            py.check_signals()?;
+        }
+        Ok(())
     }
 }
 

@@ -9,14 +9,12 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use serde_hdf5::{Embedded, Layout, Value};
 
-use crate::call::{OrRaise, refusal, within};
+use crate::call::{OrRaise, Pacer, refusal, within};
 use crate::parts::{Classes, Dense};
 use crate::{sparse, table};
 
 /// The library refuses a value long before this. It only keeps the stack safe.
 const MAX_DEPTH: usize = 1024;
-/// So many objects are converted between two chances for signals and for other threads.
-pub const OBJECTS_PER_TURN: usize = 1 << 16;
 
 /// A value that is ready to be saved.
 #[pyclass(frozen, module = "serde_hdf5._engine")]
@@ -38,7 +36,7 @@ impl Saveable {
             },
             ancestors: Vec::new(),
             open_lists: 0,
-            objects: 0,
+            pacer: Pacer::default(),
             tensors: 0,
             sparse_matrices: 0,
             tied: HashMap::new(),
@@ -66,9 +64,8 @@ pub struct Converter<'py> {
     ancestors: Vec<usize>,
     /// How many of those are sequences.
     open_lists: usize,
-    /// How many objects have been met so far, how many arrays that are no plain sequences, and how
-    /// many sparse matrices.
-    objects: usize,
+    pacer: Pacer,
+    /// How many arrays that are no plain sequences have been met so far, and how many sparse matrices.
     tensors: usize,
     sparse_matrices: usize,
     /// By the address of their identity, which is kept so that no other object gets that.
@@ -77,11 +74,7 @@ pub struct Converter<'py> {
 
 impl<'py> Converter<'py> {
     pub fn value(&mut self, object: &Bound<'py, PyAny>) -> PyResult<Value> {
-        self.objects += 1;
-        if self.objects.is_multiple_of(OBJECTS_PER_TURN) {
-            self.py.detach(|| ());
-            self.py.check_signals()?;
-        }
+        self.pacer.count_object(self.py)?;
         if let Some(scalar) = scalar(object)? {
             return Ok(scalar);
         }
@@ -269,7 +262,7 @@ impl<'py> Converter<'py> {
         if self.role == Role::Row {
             return Ok(Value::Map(converted));
         }
-        let map = struct_or_map(converted);
+        let map = Value::map(converted);
         if holds_parameters && self.open_lists == 0 {
             return Ok(Embedded::in_layout(Layout::Groups, map).into());
         }
@@ -385,17 +378,4 @@ fn without_label(value: Value) -> Value {
         Value::Labelled { value, .. } => *value,
         value => value,
     }
-}
-
-fn struct_or_map(entries: Vec<(Value, Value)>) -> Value {
-    let mut names = indexmap::IndexSet::with_capacity(entries.len());
-    let is_struct = entries.iter().all(|(key, _)| match key {
-        Value::String(name) => names.insert(name.clone()),
-        _ => false,
-    });
-    if !is_struct {
-        return Value::Map(entries);
-    }
-    let values = entries.into_iter().map(|(_, value)| value);
-    Value::Struct(names.into_iter().zip(values).collect())
 }

@@ -9,8 +9,7 @@ use pyo3::{IntoPyObjectExt, intern};
 use serde_hdf5::table::Table;
 use serde_hdf5::{Embedded, SparseMatrix, StoredArray, Tensor, Value, from_value};
 
-use crate::call::{OrRaise, refusal};
-use crate::from_python::OBJECTS_PER_TURN;
+use crate::call::{OrRaise, Pacer, refusal};
 use crate::memory::Memory;
 use crate::parts::Classes;
 use crate::reading::{Loaded, UnreadArray, address_of};
@@ -25,7 +24,7 @@ pub struct Assembler<'a, 'py> {
     memories: HashMap<usize, Memory>,
     /// The object for each shared value. The value is kept, so that no other gets its address.
     shared: HashMap<*const Value, (Arc<Value>, Object<'py>)>,
-    objects: usize,
+    pacer: Pacer,
 }
 
 /// What a sparse matrix stands for.
@@ -62,6 +61,13 @@ pub fn assemble_items<'py>(
     Ok(assembler.list(items, label)?.into_any())
 }
 
+/// A tensor's memory, element type and shape, as a builder's methods take them.
+pub fn elements_of(tensor: Tensor) -> (Memory, &'static str, Vec<usize>) {
+    let element = tensor.element_type().name();
+    let shape = tensor.shape().to_vec();
+    (tensor.into(), element, shape)
+}
+
 impl<'a, 'py> Assembler<'a, 'py> {
     pub fn new(builder: &'a Object<'py>) -> PyResult<Self> {
         Ok(Self {
@@ -70,18 +76,14 @@ impl<'a, 'py> Assembler<'a, 'py> {
             builder,
             memories: HashMap::new(),
             shared: HashMap::new(),
-            objects: 0,
+            pacer: Pacer::default(),
         })
     }
 
     /// `label` is what the sequence around the value says of its items.
     pub fn object(&mut self, value: Value, label: Option<&str>) -> PyResult<Object<'py>> {
         let py = self.py;
-        self.objects += 1;
-        if self.objects.is_multiple_of(OBJECTS_PER_TURN) {
-            py.detach(|| ());
-            py.check_signals()?;
-        }
+        self.pacer.count_object(py)?;
         match value {
             Value::Labelled { label, value } => self.object(*value, Some(&label)),
             Value::Tensor(tensor) => self.tensor(tensor, label),
@@ -250,12 +252,9 @@ impl<'a, 'py> Assembler<'a, 'py> {
     }
 
     fn tensor(&self, tensor: Tensor, label: Option<&str>) -> PyResult<Object<'py>> {
-        let (element, shape, form) = (
-            tensor.element_type(),
-            tensor.shape().to_vec(),
-            tensor.form(),
-        );
-        self.array(Memory::from(tensor), element.name(), &shape, form, label)
+        let form = tensor.form();
+        let (memory, element, shape) = elements_of(tensor);
+        self.array(memory, element, &shape, form, label)
     }
 
     fn array(
@@ -273,9 +272,7 @@ impl<'a, 'py> Assembler<'a, 'py> {
 
     /// A NumPy array whatever the framework, as a part of a table or of a sparse array.
     pub fn buffer(&self, tensor: Tensor) -> PyResult<Object<'py>> {
-        let (element, shape) = (tensor.element_type().name(), tensor.shape().to_vec());
-        self.builder
-            .call_method1("buffer", (Memory::from(tensor), element, shape))
+        self.builder.call_method1("buffer", elements_of(tensor))
     }
 
     fn sparse(&self, matrix: SparseMatrix, meaning: Sparse) -> PyResult<Object<'py>> {

@@ -270,8 +270,8 @@ impl Value {
         }
     }
 
-    /// A struct if the keys are distinct strings, else a map.
-    pub(crate) fn map(entries: Vec<(Self, Self)>) -> Self {
+    /// A [`Value::Struct`] if the keys are distinct strings, and else a [`Value::Map`].
+    pub fn map(entries: Vec<(Self, Self)>) -> Self {
         let mut seen = HashSet::new();
         let is_struct = entries.iter().all(|(key, _)| match key {
             Self::String(name) => seen.insert(name),

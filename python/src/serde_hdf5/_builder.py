@@ -192,7 +192,8 @@ def _as_floats(items: list[Any]) -> Any:
 def _with_floats(column: Any) -> Any:
     if isinstance(column, Records):
         return column._replace(fields=[(name, mask, _with_floats(values)) for name, mask, values in column.fields])
-    if isinstance(column, Enums):
+    # Only a column of several kinds can hold numbers. Its kinds have no names.
+    if isinstance(column, Enums) and any(name is None for name, _ in column.variants):
         column = items_of(column)
     if not isinstance(column, list):
         return column

@@ -24,8 +24,8 @@ use crate::parse::Address;
 ///
 /// In a caller's file, a failed write may show only when the object closes, so end with [`Builder::close`].
 pub(crate) struct Builder {
+    /// It and `id` come first, so that they are closed before their file.
     spare_link: Option<SpareLink>,
-    /// These two come first so that they are closed before their file.
     id: Id,
     file: Arc<LibraryFile>,
     operation: Arc<Operation>,
